@@ -1,0 +1,1 @@
+"""Kernel density estimation and local regression, fast and to a stated tolerance."""

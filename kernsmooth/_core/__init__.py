@@ -1,0 +1,1 @@
+"""The numerical core: NumPy and SciPy on clean float64 arrays."""

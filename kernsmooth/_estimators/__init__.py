@@ -1,0 +1,1 @@
+"""The estimators: the only importers of scikit-learn."""

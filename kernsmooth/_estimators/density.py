@@ -1,0 +1,185 @@
+"""What every density estimator offers, given a fitted `DensityModel`."""
+
+import math
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import DensityMixin
+from sklearn.utils import check_random_state
+
+from kernsmooth._core.checks import require_finite
+from kernsmooth._estimators.grids import grid_axes, on_grid
+from kernsmooth._estimators.storage import StoredEstimator
+from kernsmooth._estimators.validation import (
+    check_count,
+    check_points,
+    check_sample,
+    check_shares,
+    require_fitted,
+)
+from kernsmooth._loops.jit import Floats
+
+_LOG_TINY = math.log(np.finfo(np.float64).tiny)
+
+
+class DensityModel(Protocol):
+    """A fitted density in the numerical core."""
+
+    def log_density(self, points: Floats) -> Floats:
+        """At each row of `points`, which it refuses unless they are finite."""
+
+    def draw(self, rng: np.random.Generator, n_samples: int) -> Floats:
+        """Independent draws, of shape (n_samples, n_features)."""
+
+    def limits(self) -> Floats:
+        """The box that holds nearly all of the mass, of shape (n_features, 2)."""
+
+    def cdf(self, values: Floats) -> Floats:
+        """The distribution function at finite values, with one feature."""
+
+    def ppf(self, shares: Floats) -> Floats:
+        """The inverse of `cdf`, at a 1-D array of shares in [0, 1]."""
+
+
+class DensityEstimator(DensityMixin, StoredEstimator):
+    """The query methods of the densities."""
+
+    _model: DensityModel
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """Compute the log density at each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+            Minus infinity only beyond a compact kernel's reach or outside the bounds.
+        """
+        points = check_points(self, X)
+        return self._model.log_density(points)
+
+    def pdf(self, X: ArrayLike) -> Floats:
+        """Compute the density at each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+        """
+        log_density = self.score_samples(X)
+        return np.exp(log_density, out=log_density)
+
+    def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
+        """Compute the summed log density of the rows.
+
+        A row of zero density counts as the log of the smallest normal float64, about -708, so
+        that a search can always rank its candidates. Finite values are never clipped.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_queries,), default=None
+            Multiplies each row's log density.
+
+        Returns
+        -------
+        float
+        """
+        sample = check_sample(check_points(self, X), sample_weight)
+        log_density = self._model.log_density(sample.points)
+        if log_density.min() == -np.inf:
+            log_density[log_density == -np.inf] = _LOG_TINY
+        if sample.weights is not None:
+            log_density *= sample.weights
+        return float(log_density.sum()) * sample.totals.unit
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
+        """Draw from the estimated density.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+        random_state : int, RandomState, Generator or None, default=None
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+        """
+        require_fitted(self)
+        n_samples = check_count("n_samples", n_samples, 0)
+        if not isinstance(random_state, np.random.Generator):
+            random_state = check_random_state(random_state).randint(2**31 - 1, size=4)
+        return self._model.draw(np.random.default_rng(random_state), n_samples)
+
+    def evaluate_grid(
+        self, n_points: int | None = None, limits: Any = None
+    ) -> tuple[tuple[Floats, ...], Floats]:
+        """Compute the density on a regular grid.
+
+        Parameters
+        ----------
+        n_points : int, or one per feature, default=None
+            Points along each axis: by default 1024, 256 and 64 for one, two and three features.
+        limits : (low, high), or one pair per feature, default=None
+            By default the range of the data, widened to hold the kernels.
+
+        Returns
+        -------
+        axes : tuple of ndarray
+            One axis per feature.
+        values : ndarray
+            `values[i, j]` is the density at `(axes[0][i], axes[1][j])`.
+        """
+        require_fitted(self)
+        axes = grid_axes(n_points, limits, self._model.limits())
+        log_density = on_grid(self._model.log_density, axes)
+        return axes, np.exp(log_density, out=log_density)
+
+    def cdf(self, X: ArrayLike) -> Floats:
+        """Compute the distribution function of the estimate. For one feature only.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, 1)
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+        """
+        self._require_one_feature("cdf")
+        values = np.ascontiguousarray(check_points(self, X)[:, 0])
+        require_finite(values, "X")
+        return self._model.cdf(values)
+
+    def ppf(self, q: ArrayLike) -> Floats | float:
+        """Compute quantiles of the estimate: the inverse of `cdf`. For one feature only.
+
+        Parameters
+        ----------
+        q : float or array-like of shape (n_quantiles,)
+            From 0 to 1. The two ends give the ends of the support, which may be infinite.
+
+        Returns
+        -------
+        float or ndarray of shape (n_quantiles,)
+        """
+        self._require_one_feature("ppf")
+        shares = check_shares("q", q, closed=True)
+        return self._model.ppf(shares.ravel()).reshape(shares.shape)[()]
+
+    def _require_one_feature(self, method: str) -> None:
+        require_fitted(self)
+        if self.n_features_in_ != 1:
+            raise ValueError(
+                f"{method} is defined for one feature, but this model has {self.n_features_in_}. "
+                "Fit a model to the one column."
+            )

@@ -1,0 +1,1 @@
+"""Compiled loops: the only importers of Numba. The caller validates and allocates."""

@@ -1,0 +1,47 @@
+"""How loops are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+# Loops never allocate, so they do without reference counting, which is slow to compile and run.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+# Numba's cache notices neither a changed callee in another file nor bounds checking.
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_DIGEST = hashlib.sha256(_SOURCES + repr(numba.config.BOUNDSCHECK).encode()).hexdigest()[:12]
+
+
+def loop(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a loop that Python calls, and cache it on disk."""
+    function.__qualname__ += f"_{_DIGEST}"
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # raised where no cache folder is writable
+        compiled.enable_caching()
+    return compiled
+
+
+def step(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a piece of a loop: only loops can call it, and it is inlined into them."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def frozen(array: Floats) -> Floats:
+    """A read-only view, so that a loop compiles once whether or not its input is writable."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def thread_count() -> int:
+    """The value of NUMBA_NUM_THREADS; `numba.get_num_threads` would start OpenMP."""
+    return numba.config.NUMBA_NUM_THREADS

@@ -1,0 +1,196 @@
+"""Vectors of float64 for the loops, which LLVM maps to the machine's own instructions.
+
+Vectors take `+ - * /`, mixed with scalars, and comparisons, which give masks for `where`.
+Loads and stores address a C-contiguous array by flat position, and honour bounds checking.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Vector = Any  # how compiled code annotates a vector
+
+_DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+_FUSE = ("contract",)  # a * b + c may round once; NaN and the order of sums are respected
+
+
+class _VectorType(types.Type):
+    def __init__(self, lanes: int, element: ir.Type = _DOUBLE) -> None:
+        self.lanes = lanes
+        self.llvm = ir.VectorType(element, lanes)
+        super().__init__(name=f"Vector({lanes} x {element})")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        super().__init__(manager, vector, vector.llvm)
+
+
+def _splat(builder: Any, scalar: Any, lanes: int) -> Any:
+    empty = ir.VectorType(scalar.type, lanes)(ir.Undefined)
+    first = builder.insert_element(empty, scalar, _INT32(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INT32, lanes)(None))
+
+
+def _call(builder: Any, name: str, *operands: Any) -> Any:
+    kind = operands[0].type
+    suffix = f"v{kind.count}f64" if isinstance(kind, ir.VectorType) else "f64"
+    prototype = ir.FunctionType(kind, [operand.type for operand in operands])
+    function = cgutils.get_or_insert_function(builder.module, prototype, f"llvm.{name}.{suffix}")
+    return builder.call(function, operands)
+
+
+def _lanewise(key: Any, arity: int, emit: Callable[..., Any], element: ir.Type = _DOUBLE) -> Any:
+    """Teach Numba `key` on vectors: `emit(builder, *operands)` gets scalars broadcast."""
+
+    def result(*kinds: Any) -> Any:
+        lanes = [kind.lanes for kind in kinds if isinstance(kind, _VectorType)]
+        return _VectorType(lanes[0], element) if lanes else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = signature.return_type.lanes
+        operands = [
+            value
+            if isinstance(kind, _VectorType)
+            else _splat(builder, context.cast(builder, value, kind, types.float64), lanes)
+            for value, kind in zip(values, signature.args, strict=True)
+        ]
+        return emit(builder, *operands)
+
+    typers = [lambda a: result(a), lambda a, b: result(a, b), lambda a, b, c: result(a, b, c)]
+    type_callable(key)(lambda context: typers[arity - 1])
+    for first_vector in range(arity):
+        kinds = [types.Number] * first_vector + [_VectorType]
+        lower_builtin(key, *kinds, *[types.Any] * (arity - len(kinds)))(lower)
+    return key
+
+
+def _function(arity: int, emit: Callable[..., Any]) -> Any:
+    return _lanewise(lambda *operands: None, arity, emit)
+
+
+def _arithmetic(instruction: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FUSE)
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
+
+
+def _choice(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
+
+
+def _exp(builder: Any, x: Any) -> Any:
+    """exp(x) for x up to 709, to a relative 1e-14; zero where it would be subnormal."""
+    kind, integers = x.type, ir.VectorType(_INT64, x.type.count)
+
+    def constant(value: float) -> Any:
+        return kind([value] * kind.count)
+
+    # Adding 1.5 * 2**52 rounds to a whole number, and leaves its biased value in the low bits.
+    rounder = constant(1.5 * 2**52 + 1023)
+    biased = _call(builder, "fmuladd", x, constant(1 / math.log(2)), rounder)
+    exponent, rest = builder.fsub(biased, rounder), x
+    for part_of_log2 in (0.6931471803691238, 1.9082149292705877e-10):
+        rest = _call(builder, "fmuladd", exponent, constant(-part_of_log2), rest)
+    series = constant(1 / math.factorial(11))
+    for power in reversed(range(11)):
+        series = _call(builder, "fmuladd", series, rest, constant(1 / math.factorial(power)))
+    bits = builder.shl(builder.bitcast(biased, integers), integers([52] * kind.count))
+    value = builder.fmul(series, builder.bitcast(bits, kind))
+    return builder.select(builder.fcmp_ordered(">", x, constant(-708.0)), value, constant(0.0))
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _lanewise(getattr(operator, _name), 2, _arithmetic(_instruction))
+    _lanewise(getattr(operator, f"i{_name}"), 2, _arithmetic(_instruction))
+for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
+    _lanewise(getattr(operator, _name), 2, _comparison(_symbol), ir.IntType(1))
+_lanewise(operator.neg, 1, lambda builder, a: builder.fneg(a))
+
+exp = _function(1, _exp)
+sqrt = _function(1, lambda builder, a: _call(builder, "sqrt", a))
+minimum = _function(2, _choice("<"))
+maximum = _function(2, _choice(">"))
+where = _function(3, lambda builder, mask, a, b: builder.select(mask, a, b))
+
+
+def _reduction(combine: Callable[..., Any]) -> Any:
+    """Fold a vector to a scalar by halves."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0]
+        while (half := vector.type.count // 2) > 0:
+            picks = (ir.VectorType(_INT32, half)(list(range(s, s + half))) for s in (0, half))
+            vector = combine(builder, *(builder.shuffle_vector(vector, vector, p) for p in picks))
+        return builder.extract_element(vector, _INT32(0))
+
+    return intrinsic(lambda typing, vector: (types.float64(vector), emit))
+
+
+total = _reduction(_arithmetic("fadd"))
+smallest = _reduction(_choice("<"))
+largest = _reduction(_choice(">"))
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, count: Any) -> Any:
+    """The pointer to `count` values of the first argument, from the position in the second."""
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    position = context.cast(builder, values[1], signature.args[1], types.int64)
+    if context.enable_boundscheck:
+        for end in (position, builder.add(position, builder.sub(count, _INT64(1)))):
+            cgutils.do_boundscheck(context, builder, end, array.nitems)
+    return builder.gep(array.data, [position])
+
+
+def _is_flat(array: Any) -> bool:
+    return array.layout == "C" and array.dtype == types.float64
+
+
+def _loader(lanes: int) -> Any:
+    vector = _VectorType(lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, _INT64(lanes))
+        return builder.load(builder.bitcast(address, vector.llvm.as_pointer()), align=8)
+
+    return intrinsic(
+        lambda typing, array, at: (vector(array, at), emit) if _is_flat(array) else None
+    )
+
+
+def _filler(lanes: int) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _splat(builder, values[0], lanes)
+
+    return intrinsic(lambda typing, value: (_VectorType(lanes)(types.float64), emit))
+
+
+load4, load8, load16 = _loader(4), _loader(8), _loader(16)
+full4, full8, full16 = _filler(4), _filler(8), _filler(16)
+
+
+@intrinsic
+def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
+    """Write `vector` to `array` from the flat position `at`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, _INT64(vector.lanes))
+        builder.store(values[2], builder.bitcast(address, vector.llvm.as_pointer()), align=8)
+
+    return (types.none(array, at, vector), emit) if _is_flat(array) and array.mutable else None
+
+
+@intrinsic
+def fused(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """The scalar a * b + c, rounded once on every machine."""
+    signature = types.float64(types.float64, types.float64, types.float64)
+    return signature, lambda context, builder, _, values: _call(builder, "fma", *values)
