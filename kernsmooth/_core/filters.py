@@ -5,7 +5,7 @@ sum_j a_j k_b(. - jb) (Pham, eq. 3.3). Its target is K(u) u**l. Lengths here are
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 
@@ -19,6 +19,7 @@ from kernsmooth._loops.jit import Floats, frozen
 CORRECTIONS = ("moments", "one_step", "least_squares", None)
 
 _TOLERANCE = 1e-12  # of a moment condition, relative
+_JUST_INSIDE = np.nextafter([1.0], 0.0)  # a compact kernel's radius
 _SPARE_NODES = 3  # beyond a compact kernel's radius, since h' can exceed h
 _NODES_PER_PANEL = {1: 12, 2: 6, 3: 4}  # of the least-squares quadrature, by number of features
 
@@ -67,7 +68,7 @@ class Spline:
     def _knots(self, n_taps: int) -> Floats:
         """The knots of a series with `order` zero taps added at each end."""
         count = n_taps + 3 * self.order
-        return np.arange(count) - (count - 1) / 2
+        return np.arange(count, dtype=np.float64) - (count - 1) / 2
 
 
 SPLINES = {
@@ -124,6 +125,8 @@ class _Design:
     ) -> None:
         self.kernel, self.powers, self.spline, self.reach = kernel, powers, spline, reach
         self.bins = np.array(bins_per_bandwidth, dtype=float)
+        self.mass = math.exp(kernel.log_mass(len(powers)))
+        self.ends_in_jump = kernel.is_compact and kernel.profile(_JUST_INSIDE) > _TOLERANCE
         if kernel.is_compact:
             last = np.ceil(self.bins) + _SPARE_NODES
         else:
@@ -153,29 +156,28 @@ class _Design:
 
         A node at the jump counts by the share of its bin that lies inside.
         """
-        inside = np.nextafter(1.0, 0.0)
-        if not self._ends_in_jump:
+        if not self.ends_in_jump:
             return self.sampled(scale)
         radii = self._radii(scale)
         share = np.clip(0.5 + (1 - radii) * np.mean(self.bins * scale), 0, 1)
-        return self.kernel.profile(np.minimum(radii, inside)) * share
+        return self.kernel.profile(np.minimum(radii, _JUST_INSIDE)) * share
 
     def uncorrected(self) -> Floats:
         """K at the nodes, times the volume of a bin (eq. 2.4)."""
         profile = self.sampled(np.ones_like(self.bins))
-        self._require(self._moments(profile)[0] > 0)
-        return profile / (self._mass * self.bins.prod())
+        self._require(self._leading(profile) > 0)
+        return profile / (self.mass * self.bins.prod())
 
     def normalised(self, profile: Floats) -> Floats:
         """`profile` over the C that gives the right leading moment (eq. 3.5)."""
-        leading = self._moments(profile)[0]
+        leading = self._leading(profile)
         self._require(leading > 0)
         return profile * (self.leading_moment / leading)
 
     def one_step_scale(self) -> Floats:
         """The right side of eq. 3.6 at h' = h."""
         self._require_room()
-        spread = self._moments(self.sampled(np.ones_like(self.bins)))[1]
+        spread = self._spread(self.sampled(np.ones_like(self.bins)))
         self._require(all(spread > 0) and all(self.wanted > 0))
         scale = np.sqrt(self.wanted / spread)
         self._require(not self.kernel.is_compact or all(scale <= [u[-1] for u in self.nodes]))
@@ -188,22 +190,26 @@ class _Design:
         least = np.sign(self.powers) / self.bins**2
         self._require(all(self.wanted > least - _TOLERANCE))
         wanted = np.maximum(self.wanted, least + _TOLERANCE)
-        # The root itself wherever sums over the nodes equal integrals, as for most Gaussians.
-        guess = np.maximum(np.sqrt(wanted / self.kernel_spread), 0.35 / self.bins)
+        # Exact where sums over the nodes equal integrals, as for a well-sampled Gaussian. The
+        # floor of a third of a bin keeps the profile from underflowing within the widest bracket.
+        guess = np.maximum(np.sqrt(wanted / self.kernel_spread), 1 / (3 * self.bins))
 
-        def excess(log_factor: Floats | float) -> Floats:
-            spread = self._moments(self.covering(guess * np.exp(log_factor)))[1]
-            return (spread - wanted) / self.kernel_spread
+        def excess(factor: Floats | float) -> Floats:
+            return (self._spread(self.covering(guess * factor)) - wanted) / self.kernel_spread
 
-        if np.abs(excess(0.0)).max() < _TOLERANCE:
+        if np.abs(excess(1.0)).max() < _TOLERANCE:
             return guess
-        if len(set(zip(self.bins, self.powers, strict=True))) > 1:
-            found = optimize.root(
-                lambda x: excess(np.clip(x - 1, -2, 2)), np.ones_like(guess), tol=_TOLERANCE
-            )
-            if np.abs(found.fun).max() < 100 * _TOLERANCE:
-                return guess * np.exp(np.clip(found.x - 1, -2, 2))
-        return guess * math.exp(self._rising_root(lambda x: excess(x).sum()))
+        if len(set(zip(self.bins, self.powers, strict=True))) > 1:  # the axes differ
+            found = optimize.root(excess, np.ones_like(guess), tol=_TOLERANCE)
+            if np.abs(found.fun).max() < 100 * _TOLERANCE and all(found.x > 0):
+                return guess * found.x
+        for widest in (1.02, 1.3, 12.0):
+            if excess(1 / widest).sum() <= 0 <= excess(widest).sum():
+                return guess * optimize.brentq(lambda x: excess(x).sum(), 1 / widest, widest)
+        raise self._refusal(
+            f"no taps within {self.reach:.3g} bandwidths have the kernel's moments",
+            "Raise bins_per_bandwidth, or cut less of the kernel's tail.",
+        )
 
     def least_squares(self) -> Floats:
         """All the taps that minimise the L2 distance to the target, given the moments."""
@@ -235,7 +241,7 @@ class _Design:
             basis = self.spline.basis(n_taps, x) + (-1) ** power * self.spline.basis(n_taps, -x)
             nodes.append(x / bins)
             matrices.append(basis.T * (weights / bins * (x / bins) ** power))
-        return _along_axes(matrices, self.kernel.profile(_radii(nodes))) / self._mass
+        return _along_axes(matrices, self.kernel.profile(_radii(nodes))) / self.mass
 
     def _solve_gram(self, stacked: Floats) -> Floats:
         """Divide by the Gram matrix of the shifted splines, which is banded along each axis."""
@@ -247,30 +253,18 @@ class _Design:
             stacked = np.moveaxis(solved.reshape(moved.shape), 0, axis)
         return stacked
 
-    @property
-    def _mass(self) -> float:
-        return math.exp(self.kernel.log_mass(len(self.powers)))
-
-    @property
-    def _ends_in_jump(self) -> bool:
-        return self.kernel.is_compact and bool(self.kernel.profile(np.array(1 - 1e-12)) > 1e-6)
-
     def _radii(self, scale: Floats) -> Floats:
         return _radii(u / factor for u, factor in zip(self.nodes, scale, strict=True))
 
-    def _moments(self, profile: Floats) -> tuple[float, Floats]:
-        """The leading moment and the spreads of the taps profile * u**l."""
-        moments = _along_axes(self._to_moments, profile).ravel()
-        return moments[0], moments[[4, 2, 1][-profile.ndim :]] / (moments[0] or 1.0)
+    def _spread(self, profile: Floats) -> Floats:
+        """That of the taps profile * u**l, or zero if they all vanish."""
+        moments = _along_axes(self._to_moments, profile)
+        next_moments = moments[tuple(np.eye(profile.ndim, dtype=int))]
+        return next_moments / (moments.flat[0] or 1.0)
 
-    def _rising_root(self, excess: Callable[[float], float]) -> float:
-        for width in (0.02, 0.3, 2.5):
-            if excess(-width) <= 0 <= excess(width):
-                return optimize.brentq(excess, -width, width, xtol=_TOLERANCE / 100)
-        raise self._refusal(
-            f"no taps within {self.reach:.3g} bandwidths have the kernel's moments",
-            "Raise bins_per_bandwidth, or cut less of the kernel's tail.",
-        )
+    def _leading(self, profile: Floats) -> float:
+        """The leading moment of the taps profile * u**l."""
+        return _along_axes(self._to_moments, profile).flat[0]
 
     def _require_room(self) -> None:
         if any(self.wanted < -_TOLERANCE):
@@ -283,7 +277,7 @@ class _Design:
     def _require(self, enough_taps: bool) -> None:
         if not enough_taps:
             raise self._refusal(
-                f"too few taps remain to represent the power {sum(self.powers)}",
+                f"too few taps remain to represent it at power {sum(self.powers)}",
                 "Raise bins_per_bandwidth.",
             )
 
