@@ -194,3 +194,27 @@ def fused(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """The scalar a * b + c, rounded once on every machine."""
     signature = types.float64(types.float64, types.float64, types.float64)
     return signature, lambda context, builder, _, values: _call(builder, "fma", *values)
+
+
+@intrinsic
+def lane(typing: Any, vector: Any, index: Any) -> Any:
+    """One element of a vector."""
+    signature = types.float64(vector, types.int64)
+    return signature, lambda context, builder, _, values: builder.extract_element(*values)
+
+
+@intrinsic
+def gather8(typing: Any, array: Any, positions: Any, at: Any) -> Any:
+    """`array[positions[at : at + 8]]`, for 1-D arrays."""
+    vector = _VectorType(8)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        read = types.float64(array, positions, types.uint64)
+        result = vector.llvm(ir.Undefined)
+        for index in range(8):
+            operands = *values[:2], builder.add(values[2], _INT64(index))
+            value = context.compile_internal(builder, lambda a, p, i: a[p[i]], read, operands)
+            result = builder.insert_element(result, value, _INT32(index))
+        return result
+
+    return vector(array, positions, types.int64), emit

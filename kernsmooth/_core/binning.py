@@ -1,0 +1,97 @@
+"""Binning rows into the crowded tiles of a lattice (Pham, eq. 2.4)."""
+
+import numpy as np
+
+from kernsmooth._core.lattice import Lattice
+from kernsmooth._core.sample import Sample
+from kernsmooth._core.threads import in_threads, spans
+from kernsmooth._core.tiles import Tiles, patch_size
+from kernsmooth._loops.binning import bin_rows
+from kernsmooth._loops.jit import Floats, Integers, frozen
+
+MOST_NODE_BYTES = 96 * 2**20
+_FIRST_PILOT = 2048  # rows
+_CHUNK_COST = 2**17  # in rows of one feature: less is not worth a thread
+_NOTHING = frozen(np.empty(0))
+
+# Row k holds the coefficients of t**k in the weights of the nodes -1, 0, 1 and 2, for a point at
+# t in cell 0. Simple binning is linear binning of t rounded.
+_LINEAR = np.array([[0, 1, 0, 0], [0, -1, 1, 0], [0, 0, 0, 0], [0, 0, 0, 0]], dtype=float)
+_CUBIC = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
+
+
+def spline_input(points: Floats, lattice: Lattice) -> tuple[Floats, Floats]:
+    """The points and the table of spline weights, as the loops take them."""
+    if lattice.spline.name == "simple":  # a point midway goes to the left node
+        points = np.ceil(points * lattice.scales - 0.5) / lattice.scales
+    return frozen(points), _CUBIC if lattice.spline.name == "cubic" else _LINEAR
+
+
+def most_tiles(n_features: int, n_channels: int) -> int:
+    return MOST_NODE_BYTES // (8 * n_channels * patch_size(n_features))
+
+
+def crowded_tiles(points: Floats, lattice: Lattice, room: int) -> tuple[Integers, int]:
+    """The keys of at most `room` crowded tiles, and how many rows lie in the thin ones."""
+    tiles, numbers = Tiles.of_rows(points, lattice.scales)
+    numbers += 1
+    counts = np.bincount(numbers)[1:]
+    crowded = np.flatnonzero(counts >= lattice.crowd)
+    n_thin = counts.sum() - counts[crowded].sum()
+    if len(crowded) > room:
+        if lattice.crowd == 0:
+            raise ValueError(
+                "Binning every row at this bandwidth needs too large a grid. Use binning='auto', "
+                "a larger bandwidth or a smaller bins_per_bandwidth."
+            )
+        crowded = crowded[np.argsort(-counts[crowded], kind="stable")[:room]]
+    return tiles.keys[crowded], n_thin
+
+
+def pilot_tiles(points: Floats, lattice: Lattice, room: int) -> Tiles:
+    """The tiles that a subsample shows to be crowded. It grows until they hold nearly all rows."""
+    stride = max(len(points) // _FIRST_PILOT, 1)
+    while True:
+        pilot = points[::stride]
+        keys, n_thin = crowded_tiles(pilot, lattice, room)
+        # Stop once the rows to be missed cost less than the next pilot would.
+        if stride < 16 or n_thin * stride < 4 * len(pilot):
+            return Tiles.of_keys(keys)
+        stride //= 8
+
+
+def bin_into(
+    nodes: Floats, tiles: Tiles, lattice: Lattice, sample: Sample, line: Floats | None = None
+) -> Integers:
+    """Add the rows to `nodes[channel, tile]`; return those that lie in none of the tiles."""
+    n_rows = len(sample.points)
+    # Chunks depend on the problem alone and are added in order, so threads change nothing.
+    cost = n_rows * len(nodes) * 3 ** (sample.n_features - 1)
+    affordable = min(cost // max(_CHUNK_COST, 2 * nodes.size), MOST_NODE_BYTES // (nodes.nbytes + 1))
+    n_chunks = 1 << min(max(affordable.bit_length() - 1, 0), 4)
+
+    def bin_chunk(rows: slice) -> tuple[Floats, Integers]:
+        own = np.zeros(nodes.shape) if rows.start else nodes
+        return own, rows.start + _bin_rows(own, tiles, lattice, sample.take(rows), line)
+
+    chunks = in_threads(bin_chunk, spans(n_rows, -(-n_rows // n_chunks)))
+    for own, _ in chunks[1:]:
+        nodes += own
+    return np.concatenate([missed for _, missed in chunks])
+
+
+def _bin_rows(
+    nodes: Floats, tiles: Tiles, lattice: Lattice, sample: Sample, line: Floats | None
+) -> Integers:
+    points, spline = spline_input(sample.points, lattice)
+    weights = _NOTHING if sample.weights is None else frozen(sample.weights)
+    responses = None if line is None or sample.responses is None else frozen(sample.responses)
+    rows = (points, weights, responses, _NOTHING if line is None else frozen(line))
+    found, turn, is_done = [], 0, False
+    while not is_done:
+        missed = np.empty(4096 << min(len(found), 4), np.int64)
+        turn, count, is_done = bin_rows(
+            *rows, lattice.scales, tiles.slots, tiles.keys, spline, nodes, turn, missed
+        )
+        found.append(missed[:count])
+    return np.concatenate(found)

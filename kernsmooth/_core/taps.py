@@ -1,0 +1,86 @@
+"""The filter that turns binned nodes into each moment."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from kernsmooth._core.filters import Spline, design_filter
+from kernsmooth._core.kernels import GAUSSIAN, in_form
+from kernsmooth._core.lattice import Scheme
+from kernsmooth._core.moments import Moment
+from kernsmooth._loops.jit import Floats
+
+
+@dataclass(frozen=True)
+class FilterBank:
+    """A scheme's filters at one ratio of bandwidth to bin width. They do not depend on data."""
+
+    scheme: Scheme
+    spline: Spline
+    bins: tuple[float, ...]  # h/b along each axis
+    reach: float
+
+    @property
+    def passes(self) -> list[tuple[int, ...]]:
+        """The axes of each convolution: only the Gaussian is a product of one for each axis."""
+        axes = tuple(range(len(self.bins)))
+        return [(axis,) for axis in axes] if self.scheme.kernel.is_gaussian else [axes]
+
+    @lru_cache(maxsize=1024)  # noqa: B019 (banks are small, and equal ones share their taps)
+    def taps(self, moment: Moment, axes: tuple[int, ...]) -> Floats:
+        """Centred taps along `axes`, scaled for k(0) = 1."""
+        kernel = in_form(self.scheme.kernel, moment.form)
+        bins = tuple(self.bins[axis] for axis in axes)
+        powers = tuple(moment.powers[axis] for axis in axes)
+        is_tuned = self.scheme.keeps_promise
+        if is_tuned and kernel.is_gaussian:
+            variance = 0.5 if kernel.form == "squared" else 1.0
+            return _gaussian_taps(bins[0], powers[0], variance, self.reach)
+        if is_tuned and any(powers) and kernel.form != "decline":
+            return self._raised(moment, axes)
+        taps = design_filter(
+            kernel,
+            bins,
+            powers,
+            spline=self.spline,
+            read_out=True,
+            correction=self.scheme.correction,
+            reach=self.reach,
+        )
+        if self.scheme.correction is None and kernel.form == "plain" and not any(powers):
+            taps = taps / taps.sum()  # a density has unit mass, corrected or not
+        return taps * (math.exp(kernel.log_mass(len(axes))) * math.prod(bins))
+
+    def _raised(self, moment: Moment, axes: tuple[int, ...]) -> Floats:
+        """The taps whose equivalent kernel is u times that of the next lower power.
+
+        All powers then share one equivalent kernel, so a local fit is still a least-squares fit.
+        """
+        axis = int(np.flatnonzero(moment.powers)[-1])
+        lower = tuple(power - (i == axis) for i, power in enumerate(moment.powers))
+        taps = np.moveaxis(self.taps(moment._replace(powers=lower), axes), axis, -1)
+        taps = np.pad(taps, [(0, 0)] * (taps.ndim - 1) + [(1, 1)])
+        nodes = np.arange(taps.shape[-1]) - taps.shape[-1] // 2
+        slope = (np.roll(taps, -1, axis=-1) - np.roll(taps, 1, axis=-1)) / 2
+        raised = (nodes * taps - 2 * self.spline.variance * slope) / self.bins[axis]
+        return np.moveaxis(raised, -1, axis)
+
+
+def _gaussian_taps(bins: float, power: int, variance: float, reach: float) -> Floats:
+    """Pham's corrected taps for two cubic splines, in closed form and with further moments met.
+
+    They sample u**l exp(-u**2 / (2 variance)) with the splines' variance taken out exactly, which
+    leaves a narrower Gaussian times a Hermite polynomial.
+    """
+    last = math.ceil(reach * bins * math.sqrt(variance))
+    u = np.arange(-last - 2, last + 3) / bins
+    blur = 2 / 3 / bins**2
+    narrowing = variance / (variance - blur)
+    previous, polynomial = np.zeros_like(u), np.ones_like(u)
+    for degree in range(power):
+        previous, polynomial = polynomial, narrowing * (u * polynomial - degree * blur * previous)
+    taps = polynomial * math.sqrt(narrowing) * GAUSSIAN.shape(u * math.sqrt(narrowing / variance))
+    # Each spline's fourth cumulant is -1/30 of a bin; a fourth difference cancels both.
+    return taps[2:-2] + np.diff(taps, 4) * (2 / 30 / 24)
