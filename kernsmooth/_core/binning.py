@@ -1,5 +1,8 @@
 """Binning rows into the crowded tiles of a lattice (Pham, eq. 2.4)."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from kernsmooth._core.lattice import Lattice
@@ -9,9 +12,12 @@ from kernsmooth._core.tiles import Tiles, patch_size
 from kernsmooth._loops.binning import bin_rows
 from kernsmooth._loops.jit import Floats, Integers, frozen
 
+Admit = Callable[[Floats], Floats]  # checks rows, and gives them as they are to be binned
+
 MOST_NODE_BYTES = 96 * 2**20
 _FIRST_PILOT = 2048  # rows
 _CHUNK_COST = 2**17  # in rows of one feature: less is not worth a thread
+_ADMITTED_ROWS = 2**16  # at a time, so that a wrapped copy stays small
 _NOTHING = frozen(np.empty(0))
 
 # Row k holds the coefficients of t**k in the weights of the nodes -1, 0, 1 and 2, for a point at
@@ -48,11 +54,11 @@ def crowded_tiles(points: Floats, lattice: Lattice, room: int) -> tuple[Integers
     return tiles.keys[crowded], n_thin
 
 
-def pilot_tiles(points: Floats, lattice: Lattice, room: int) -> Tiles:
+def pilot_tiles(points: Floats, lattice: Lattice, room: int, admit: Admit | None) -> Tiles:
     """The tiles that a subsample shows to be crowded. It grows until they hold nearly all rows."""
     stride = max(len(points) // _FIRST_PILOT, 1)
     while True:
-        pilot = points[::stride]
+        pilot = points[::stride] if admit is None else admit(points[::stride])
         keys, n_thin = crowded_tiles(pilot, lattice, room)
         # Stop once the rows to be missed cost less than the next pilot would.
         if stride < 16 or n_thin * stride < 4 * len(pilot):
@@ -61,18 +67,32 @@ def pilot_tiles(points: Floats, lattice: Lattice, room: int) -> Tiles:
 
 
 def bin_into(
-    nodes: Floats, tiles: Tiles, lattice: Lattice, sample: Sample, line: Floats | None = None
+    nodes: Floats,
+    tiles: Tiles,
+    lattice: Lattice,
+    sample: Sample,
+    line: Floats | None = None,
+    admit: Admit | None = None,
 ) -> Integers:
     """Add the rows to `nodes[channel, tile]`; return those that lie in none of the tiles."""
     n_rows = len(sample.points)
     # Chunks depend on the problem alone and are added in order, so threads change nothing.
     cost = n_rows * len(nodes) * 3 ** (sample.n_features - 1)
-    affordable = min(cost // max(_CHUNK_COST, 2 * nodes.size), MOST_NODE_BYTES // (nodes.nbytes + 1))
+    affordable = min(
+        cost // max(_CHUNK_COST, 2 * nodes.size), MOST_NODE_BYTES // (nodes.nbytes + 1)
+    )
     n_chunks = 1 << min(max(affordable.bit_length() - 1, 0), 4)
 
     def bin_chunk(rows: slice) -> tuple[Floats, Integers]:
         own = np.zeros(nodes.shape) if rows.start else nodes
-        return own, rows.start + _bin_rows(own, tiles, lattice, sample.take(rows), line)
+        if admit is None:
+            return own, rows.start + _bin_rows(own, tiles, lattice, sample.take(rows), line)
+        missed = []
+        for start in range(rows.start, rows.stop, _ADMITTED_ROWS):
+            block = sample.take(slice(start, min(start + _ADMITTED_ROWS, rows.stop)))
+            block = replace(block, points=admit(block.points))
+            missed.append(start + _bin_rows(own, tiles, lattice, block, line))
+        return own, np.concatenate(missed)
 
     chunks = in_threads(bin_chunk, spans(n_rows, -(-n_rows // n_chunks)))
     for own, _ in chunks[1:]:

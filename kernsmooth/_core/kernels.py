@@ -132,7 +132,7 @@ def _log_radial_moment(kernel: Kernel, power: int) -> float:
         half = (power + 1) / 2
         return math.lgamma(half) + half * math.log(2 / rate) - math.log(2)
     if not kernel.is_compact:
-        order = power + 1 - (kernel.form == "decline")
+        order = max(power + 1 - (kernel.form == "decline"), 1)  # a divergent mass cancels in use
         return math.lgamma(order) - order * math.log(rate)
     # Only the outer part of the ball counts at a high power.
     width = min(1.0, 40 / (power + 1))

@@ -40,7 +40,7 @@ _DENSITY_TOLERANCE = (2e-6, 5e-4, 3e-3)
 _REGRESSION_TOLERANCE = (1e-9, 1e-6, 1e-5)
 # Taps reach far enough to give a sum of this many rows' kernels; smaller ones are summed directly.
 _FAINTEST_SUM = 0.05
-_EXPONENTIAL_REACH = (32.0, 16.0, 13.0)
+_EXPONENTIAL_REACH = (32.0, 20.0, 15.0)
 
 
 @dataclass(frozen=True)

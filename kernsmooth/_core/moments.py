@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernsmooth._core.kernels import Form
+from kernsmooth._core.kernels import Form, Kernel
 from kernsmooth._loops import direct
 from kernsmooth._loops.jit import Floats, Integers
 
+_EMPTY = -1e305  # the shift of a sum of nothing
 _FORM_CODES = {"plain": direct.PLAIN, "squared": direct.SQUARED, "decline": direct.DECLINE}
 
 
@@ -26,6 +27,13 @@ Moments = tuple[Moment, ...]  # the first is always the plain sum of weights
 
 def weight_only(n_features: int) -> Moments:
     return (Moment((0,) * n_features),)
+
+
+def slope_moments(kernel: Kernel, n_features: int, channel: int = 0) -> Moments:
+    """The derivatives of a channel's sum along each axis, per bandwidth."""
+    form: Form = "plain" if kernel.is_gaussian else "decline"
+    axes = np.eye(n_features, dtype=int).tolist()
+    return tuple(Moment(tuple(powers), channel, form) for powers in axes)
 
 
 @cache
@@ -61,29 +69,77 @@ class Sums:
     shifts: Floats  # (n_queries,)
     binned: Floats  # (n_queries,): the part of `values[0]` that came from nodes
 
-    def log_weight(self, out: Floats | None = None) -> Floats:
+    @classmethod
+    def zeros(cls, moments: Moments, count: int) -> "Sums":
+        return cls(moments, np.zeros((len(moments), count)), np.zeros(count), np.zeros(count))
+
+    @classmethod
+    def of_kernel(cls, kernel: Kernel, offsets: Floats, moments: Moments | None = None) -> "Sums":
+        """From one row of unit weight at each offset, in the first moment alone."""
+        sums = cls.zeros(moments or weight_only(offsets.shape[1]), len(offsets))
+        squared = np.einsum("ij,ij->i", offsets, offsets)
+        if kernel.is_compact:
+            sums.values[0] = kernel.profile(np.sqrt(squared))
+        else:
+            sums.values[0] = 1.0
+            sums.shifts = squared * -0.5 if kernel.is_gaussian else -np.sqrt(squared)
+        return sums
+
+    def log_weight(self, plus: float = 0.0) -> Floats:
         """The log of the first sum."""
         with np.errstate(divide="ignore"):
-            logs = np.log(self.values[0], out=out)
+            logs = np.log(self.values[0])
         logs += self.shifts
+        logs += plus
         return logs
 
     def take(self, rows: Integers) -> "Sums":
-        return Sums(self.moments, self.values[:, rows], self.shifts[rows], self.binned[rows])
+        values = self.values.take(rows, axis=1)
+        return Sums(self.moments, values, self.shifts[rows], self.binned[rows])
 
     def put(self, rows: Integers | slice, other: "Sums") -> None:
-        self.values[:, rows], self.shifts[rows] = other.values, other.shifts
-        self.binned[rows] = other.binned
+        for mine, theirs in zip(self.values, other.values, strict=True):
+            mine[rows] = theirs
+        self.shifts[rows], self.binned[rows] = other.shifts, other.binned
 
-    def __mul__(self, factors: Floats) -> "Sums":
+    def accumulate(self, rows: Integers, other: "Sums") -> None:
+        """Add `other` to these rows, which may repeat."""
+        touched, places = np.unique(rows, return_inverse=True)
+        shifts = np.full(len(touched), _EMPTY)
+        np.maximum.at(shifts, places, other._shifts_with_weight())
+        other = other._at_shifts(shifts[places])
+        *values, binned = (np.bincount(places, row) for row in (*other.values, other.binned))
+        self.put(touched, self.take(touched) + Sums(self.moments, np.array(values), shifts, binned))
+
+    def mirrored(self, signs: Floats) -> "Sums":
+        """As seen along axes that are reversed where `signs[query, axis]` is -1."""
+        for row, moment in enumerate(self.moments):
+            for axis in np.flatnonzero(np.array(moment.powers) % 2):
+                self.values[row] *= signs[:, axis]
+        return self
+
+    def less(self, other: "Sums", floor: float = 0.0) -> "Sums":
+        """With the first sum of `other` taken off, leaving at least `floor` times it."""
+        taken = other.values[0] * np.exp(np.minimum(other.shifts - self.shifts.clip(_EMPTY), 300))
+        values = self.values.copy()
+        values[0] = np.maximum(values[0] - taken, floor * np.minimum(taken, values[0]))
+        return Sums(self.moments, values, self.shifts, self.binned)
+
+    def __mul__(self, factors: Floats | float) -> "Sums":
         return Sums(self.moments, self.values * factors, self.shifts, self.binned * factors)
 
     def __add__(self, other: "Sums") -> "Sums":
-        own = [np.where(part.values[0] > 0, part.shifts, -1e308) for part in (self, other)]
-        shifts = np.maximum(*own)
-        mine, theirs = np.exp(own[0] - shifts), np.exp(own[1] - shifts)
-        values = self.values * mine + other.values * theirs
+        shifts = np.maximum(self._shifts_with_weight(), other._shifts_with_weight())
+        mine, theirs = self._at_shifts(shifts), other._at_shifts(shifts)
+        return Sums(self.moments, mine.values + theirs.values, shifts, mine.binned + theirs.binned)
+
+    def _shifts_with_weight(self) -> Floats:
+        return np.where(self.values[0] > 0, self.shifts, _EMPTY)
+
+    def _at_shifts(self, shifts: Floats) -> "Sums":
+        factors = np.exp(np.minimum(self.shifts - shifts, 0.0))
+        values = self.values * factors
         for row, moment in enumerate(self.moments):
             if moment.form == "squared":
-                values[row] = self.values[row] * mine**2 + other.values[row] * theirs**2
-        return Sums(self.moments, values, shifts, self.binned * mine + other.binned * theirs)
+                values[row] *= factors
+        return Sums(self.moments, values, shifts, self.binned * factors)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernsmooth._core.binning import bin_into, crowded_tiles, most_tiles, pilot_tiles
+from kernsmooth._core.binning import Admit, bin_into, crowded_tiles, most_tiles, pilot_tiles
 from kernsmooth._core.checks import require_finite
 from kernsmooth._core.lattice import Lattice
 from kernsmooth._core.sample import Sample, Totals
@@ -46,6 +46,10 @@ class Summary:
         points, values = in_leaf_order(self.points, self.values, scales)
         return replace(self, points=points, values=values, is_ordered=True)
 
+    def detached(self) -> "Summary":
+        """The same, sharing no memory with the rows that it was made from."""
+        return replace(self, points=self.points.copy(), values=self.values.copy())
+
     def node_origins(self) -> Floats:
         """The corner of each tile, in the data's units."""
         assert self.lattice is not None
@@ -84,21 +88,27 @@ class Summary:
         return Summary(self.totals, lattice, tiles.keys, nodes, points, values, self.line)
 
 
-def summarise(sample: Sample, lattice: Lattice | None, line: Line | None = None) -> Summary:
+def summarise(
+    sample: Sample, lattice: Lattice | None, line: Line | None = None, admit: Admit | None = None
+) -> Summary:
     """Summarise in one pass, which also refuses values that are not finite.
 
     With a `line`, the responses' residuals from it are summarised too. Until the result is
-    `ordered`, it may share memory with the sample.
+    `ordered` or `detached`, it may share memory with the sample.
     """
     n_channels = 1 if line is None else 3 + (sample.weights is not None)
     keys = np.empty((0, sample.n_features), np.int64)
     nodes = np.empty((n_channels, 0, 0 if lattice is None else patch_size(sample.n_features)))
     if lattice is not None and len(sample.points) > _ROWS_WITHOUT_PILOT:
-        tiles = pilot_tiles(sample.points, lattice, most_tiles(sample.n_features, n_channels))
+        tiles = pilot_tiles(
+            sample.points, lattice, most_tiles(sample.n_features, n_channels), admit
+        )
         if len(tiles):
             keys, nodes = tiles.keys, np.zeros((n_channels, len(tiles), nodes.shape[2]))
             coefficients = None if line is None else line.coefficients
-            sample = sample.take(bin_into(nodes, tiles, lattice, sample, coefficients))
+            sample = sample.take(bin_into(nodes, tiles, lattice, sample, coefficients, admit))
+    if admit is not None:
+        sample = replace(sample, points=admit(sample.points))
     require_finite(sample.points, "X")  # a row that is not finite has no tile
     values = _channels(sample, line)
     if line is not None:

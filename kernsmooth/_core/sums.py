@@ -75,29 +75,50 @@ class KernelSums:
         points: Floats,
         moments: Moments,
         log_known: Floats | float = -math.inf,
-        coincident: Floats | None = None,
+        excluded: Floats | None = None,
+        tally: Floats | None = None,
     ) -> Sums:
         """The part of the moments that is summed exactly; see `Tree.sums`."""
         if not len(self.summary.points):
-            nothing = np.zeros((len(moments) + 2, len(points)))
-            return Sums(moments, nothing[2:], nothing[0], nothing[1])
-        kernel, tolerance = self.scheme.kernel, self._tolerance
+            return Sums.zeros(moments, len(points))
+        kernel, tolerance = self.scheme.kernel, self.tolerance
         return self._kept.sums(
-            points, kernel, self._metric, moments, tolerance, log_known, coincident
+            points, kernel, self._metric, moments, tolerance, log_known, excluded, tally
         )
 
     def from_nodes(
-        self, points: Floats, moments: Moments, log_known: Floats | float = -math.inf
+        self,
+        points: Floats,
+        moments: Moments,
+        log_known: Floats | float = -math.inf,
+        tolerance: float | None = None,
     ) -> Sums:
         """The binned part of the moments by a direct sum, which is right at any distance."""
-        assert self.summary.lattice is not None
-        metric, kernel = self._metric.copy(), self.scheme.kernel
-        if kernel.is_gaussian and self.scheme.correction is not None:
-            blur = self.summary.lattice.spline.variance / self.bins**2
-            metric[direct.EXCESS], metric[direct.FADE] = blur / (1 - blur), 1 / 120 / self.bins**2
-        sums = self._nodes.sums(points, kernel, metric, moments, self._tolerance, log_known)
+        kernel, tolerance = self.scheme.kernel, tolerance or self.tolerance
+        sums = self._nodes.sums(points, kernel, self._node_metric, moments, tolerance, log_known)
         sums.binned = sums.values[0]
-        return sums * np.sqrt(np.prod(1 + metric[direct.EXCESS]))
+        return sums * self.node_gain
+
+    def directly(self, points: Floats, moments: Moments) -> Sums:
+        """The moments without filtering, for points that are far from the data."""
+        kept = self.from_kept_rows(points, moments)
+        if not self._is_binned:
+            return kept
+        return kept + self.from_nodes(points, moments, kept.log_weight())
+
+    def offsets(self, points: Floats, others: Floats) -> Floats:
+        """Between pairs of points, in bandwidths."""
+        return (points - others) * self._metric[direct.SCALE]
+
+    def as_from_nodes(self, offsets: Floats) -> Floats:
+        """Offsets from nodes, stretched as the direct loop does to narrow their kernels."""
+        excess, fade = self._node_metric[[direct.EXCESS, direct.FADE]]
+        return offsets * np.sqrt(1 + excess / (1 + fade * offsets**2))
+
+    @property
+    def node_gain(self) -> float:
+        """The height of a node's narrower kernel."""
+        return math.sqrt(np.prod(1 + self._node_metric[direct.EXCESS]))
 
     def _chunk(self, points: Floats, moments: Moments, patches: Patches | None) -> Sums:
         if patches is None:
@@ -113,7 +134,7 @@ class KernelSums:
         filtered = filtered * (filtered.values[0] > 0)  # least-squares taps can be negative
         kept = self.from_kept_rows(points, filtered.moments, filtered.log_weight())
         total = filtered + kept
-        trusted = patches.trusted(points, self._cut_off / self._tolerance)
+        trusted = patches.trusted(points, self._cut_off / self.tolerance)
         weight = total.values[0] * np.exp(total.shifts)
         faint = np.flatnonzero(weight < _HANDOVER * trusted)
         if len(faint):
@@ -147,7 +168,7 @@ class KernelSums:
         The function does not refer to `self`: a cycle would keep large arrays alive.
         """
         assert self.summary.lattice is not None
-        n_features, kernel, tolerance = len(self.bins), self.scheme.kernel, self._tolerance
+        n_features, kernel, tolerance = len(self.bins), self.scheme.kernel, self.tolerance
         cells, widths = tile_side(n_features), self.summary.lattice.bin_widths
         kept = self._kept if len(self.summary.points) else None
         to_box, everywhere = self._metric.copy(), self._cut_off / tolerance
@@ -181,8 +202,12 @@ class KernelSums:
         return int(min(size, _LONGEST_TASK / worst, _MOST_SUMS_PER_TASK / len(moments)))
 
     @cached_property
-    def _tolerance(self) -> float:
-        return self.scheme.tolerance(len(self.bandwidth)) if self._is_binned else EXACT_TOLERANCE
+    def tolerance(self) -> float:
+        """The share of a sum that may be left out."""
+        if self._is_binned:
+            return self.scheme.tolerance(len(self.bandwidth))
+        # A local slope can rest on rows whose weights are the square of its tolerance.
+        return EXACT_TOLERANCE ** (2 if self.scheme.degree else 1)
 
     @cached_property
     def _reach(self) -> float:
@@ -196,6 +221,15 @@ class KernelSums:
     @cached_property
     def _metric(self) -> Floats:
         return metric_of(self.bandwidth)
+
+    @cached_property
+    def _node_metric(self) -> Floats:
+        assert self.summary.lattice is not None
+        metric = self._metric.copy()
+        if self.scheme.kernel.is_gaussian and self.scheme.correction is not None:
+            blur = self.summary.lattice.spline.variance / self.bins**2
+            metric[direct.EXCESS], metric[direct.FADE] = blur / (1 - blur), 1 / 120 / self.bins**2
+        return metric
 
     @cached_property
     def _kept(self) -> Tree:

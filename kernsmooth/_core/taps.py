@@ -34,6 +34,8 @@ class FilterBank:
         kernel = in_form(self.scheme.kernel, moment.form)
         bins = tuple(self.bins[axis] for axis in axes)
         powers = tuple(moment.powers[axis] for axis in axes)
+        if kernel.name == "tophat" and kernel.form == "decline":
+            return np.zeros((1,) * len(axes))
         is_tuned = self.scheme.keeps_promise
         if is_tuned and kernel.is_gaussian:
             variance = 0.5 if kernel.form == "squared" else 1.0
@@ -84,3 +86,12 @@ def _gaussian_taps(bins: float, power: int, variance: float, reach: float) -> Fl
     taps = polynomial * math.sqrt(narrowing) * GAUSSIAN.shape(u * math.sqrt(narrowing / variance))
     # Each spline's fourth cumulant is -1/30 of a bin; a fourth difference cancels both.
     return taps[2:-2] + np.diff(taps, 4) * (2 / 30 / 24)
+
+
+def check_filters(scheme: Scheme, n_features: int) -> None:
+    """Refuse, before any row is binned, settings that have no filter."""
+    lattice = scheme.lattice(np.ones(n_features))
+    if lattice is not None and not scheme.keeps_promise:
+        bank = FilterBank(scheme, lattice.spline, lattice.scales, scheme.reach(n_features, 1))
+        for power in range(2 * (scheme.degree or 0) + 1):
+            bank.taps(Moment((power,) + (0,) * (n_features - 1)), bank.passes[0])

@@ -88,11 +88,12 @@ class Tree:
         moments: Moments,
         tolerance: float,
         log_known: Floats | float = -math.inf,
-        coincident: Floats | None = None,
+        excluded: Floats | None = None,
+        tally: Floats | None = None,
     ) -> Sums:
         """The moments, but for about `tolerance` of the first one or of exp(`log_known`).
 
-        If given, `coincident` receives the weight lying exactly on each query, which is left out.
+        Rows that equal a query's `excluded` point are left out, and `tally` gets their weight.
         """
         recipe, rows = recipe_of(moments)
         values, shifts = np.empty((len(recipe), len(queries))), np.full(len(queries), log_known)
@@ -107,7 +108,8 @@ class Tree:
             kernel.code,
             recipe,
             math.log(tolerance / 16),  # several branches may be skipped
-            np.empty(0) if coincident is None else coincident,
+            frozen(np.empty((0, 0)) if excluded is None else np.ascontiguousarray(excluded)),
+            np.empty(0) if tally is None else tally,
             shifts,
             values,
             scratch,

@@ -6,10 +6,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 FORMAT_VERSION = 1
+_FITTED = {"_model", "_state"}  # where estimators keep their objects from the core
 
 
 class StoredEstimator(BaseEstimator):
-    """An estimator whose fitted `_model` is pickled as plain data.
+    """An estimator whose fitted state is pickled as plain data.
 
     Public attributes are stored as they are, so they must be plain too.
     """
@@ -23,11 +24,11 @@ class StoredEstimator(BaseEstimator):
         raise NotImplementedError
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name != "_model"}
+        state = {name: value for name, value in vars(self).items() if name not in _FITTED}
         # A request for metadata is an object of a private class of scikit-learn's.
         if (request := state.pop("_metadata_request", None)) is not None:
             state["metadata_requests"] = request._serialize()
-        model = self._pack_model() if "_model" in vars(self) else None
+        model = self._pack_model() if _FITTED & vars(self).keys() else None
         return {"format_version": FORMAT_VERSION, "attributes": state, "model": model}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

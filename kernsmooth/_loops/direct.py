@@ -89,7 +89,8 @@ def sum_leaves(
     kernel: int,
     recipe: Integers,
     log_tolerance: float,
-    coincident: Floats,
+    excluded: Floats,
+    tally: Floats,
     shifts: Floats,
     sums: Floats,
     scratch: Floats,
@@ -100,8 +101,8 @@ def sum_leaves(
     A row of `recipe` is a moment's (form, channel, parent, axis): the parent's terms times u along
     that axis or, without a parent, the channel times that form of the kernel. The first is the
     plain sum of weights. Nodes are skipped that add less than the tolerance times that sum, or
-    times exp(`shifts[query]`) as passed in. Unless `coincident` is empty, it receives the weight
-    that lies exactly on each query, which is then left out. Boxes hold log weights here.
+    times exp(`shifts[query]`) as passed in. Unless `excluded` is empty, rows that equal the
+    query's point in it are left out, and `tally` gets their weight. Boxes hold log weights here.
     """
     n_features, period = coordinates.shape
     first_leaf, n_moments = len(boxes) // 2, len(recipe)
@@ -110,7 +111,7 @@ def sum_leaves(
     terms = offsets + n_features * size
     running = terms + n_moments * LANES
     for query in range(len(queries)):
-        negligible, shift, on_query = shifts[query] + log_tolerance, -math.inf, 0.0
+        negligible, shift = shifts[query] + log_tolerance, -math.inf
         weight_sum = full16(0.0)
         for moment in range(1, n_moments):
             store(scratch, running + LANES * moment, weight_sum)
@@ -146,9 +147,13 @@ def sum_leaves(
                         store(scratch, offsets + axis * size + LANES * vector, u)
                 weights = load16(values, start + LANES * vector)
                 squared = where(weights > 0.0, minimum(squared, _FARTHEST), math.inf)
-                if len(coincident):
-                    on_query += total(where(squared > 0.0, 0.0, weights))
-                    squared = where(squared > 0.0, squared, math.inf)
+                if len(excluded):
+                    apart = full16(0.0)
+                    for axis in range(n_features):
+                        u = load16(coordinates, axis * period + column) - excluded[query, axis]
+                        apart += maximum(u, -u)
+                    tally[query] += total(where(apart > 0.0, 0.0, weights))
+                    squared = where(apart > 0.0, squared, math.inf)
                 store(scratch, LANES * vector, squared)
                 nearest = minimum(nearest, squared)
             peak = _log_profile(kernel, smallest(nearest))
@@ -193,5 +198,3 @@ def sum_leaves(
         shifts[query], sums[0, query] = shift, total(weight_sum)
         for moment in range(1, n_moments):
             sums[moment, query] = total(load16(scratch, running + LANES * moment))
-        if len(coincident):
-            coincident[query] = on_query

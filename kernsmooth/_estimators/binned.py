@@ -1,0 +1,168 @@
+"""What the two binned estimators share: their settings, streams and stored form."""
+
+import sys
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kernsmooth._core.checks import check_choice, check_positive
+from kernsmooth._core.choice import selectors_for
+from kernsmooth._core.domain import Domain
+from kernsmooth._core.filters import CORRECTIONS, SPLINES
+from kernsmooth._core.fitting import Fit, Stream, fitted
+from kernsmooth._core.kernels import KERNELS
+from kernsmooth._core.lattice import Scheme
+from kernsmooth._core.packing import pack_fit, pack_settings, unpack_fit
+from kernsmooth._core.sample import Sample
+from kernsmooth._core.settings import Settings
+from kernsmooth._core.taps import check_filters
+from kernsmooth._core.tiles import MOST_BINNED_FEATURES
+from kernsmooth._estimators.fallback import warn_of_constant_features
+from kernsmooth._estimators.storage import StoredEstimator
+from kernsmooth._estimators.validation import (
+    check_bandwidth,
+    check_points,
+    require_fitted,
+    unchanged_on_error,
+)
+from kernsmooth._loops.jit import Floats
+
+
+class BinnedEstimator(StoredEstimator):
+    """An estimator that is fitted by summarising its rows."""
+
+    bandwidth: Any
+    bandwidth_adjust: float
+    kernel: str
+    weighting: str
+    binning: str
+    bins_per_bandwidth: float | str
+    correction: str | None
+    period: Any
+    _state: Stream
+
+    @property
+    def bandwidth_(self) -> Floats:
+        """The bandwidth in use along each feature."""
+        return self._fit.choice.bandwidth.copy()
+
+    @property
+    def cv_results_(self) -> dict[str, Floats]:
+        """The candidates and scores of a cross-validated bandwidth."""
+        if self._fit.choice.cv_results is None:
+            raise AttributeError("cv_results_ exists only with a cross-validated bandwidth.")
+        return self._fit.choice.cv_results
+
+    def merge(self, other: Self) -> Self:
+        """Take in the rows of another fitted model, as if they had come through `partial_fit`.
+
+        Parameters
+        ----------
+        other : estimator of the same class
+            With the same settings and features. It is not altered.
+
+        Returns
+        -------
+        self
+        """
+        if type(other) is not type(self):
+            raise TypeError(f"Only another {type(self).__name__} can be merged; got {other!r}.")
+        require_fitted(self)
+        require_fitted(other)
+        mine, theirs = (
+            {
+                "number of features": model.n_features_in_,
+                "feature names": getattr(model, "feature_names_in_", None),
+                **pack_settings(model._state.settings),
+            }
+            for model in (self, other)
+        )
+        if differing := [name for name in mine if not np.array_equal(mine[name], theirs[name])]:
+            raise ValueError(
+                f"The models differ in their {', '.join(differing)}. "
+                "Merge only models that were fitted with the same settings and features."
+            )
+        with unchanged_on_error(self):
+            return self._become(self._state.with_record(other._state.joined()))
+
+    def _settings(self, n_features: int) -> Settings:
+        """The parameters, checked."""
+        raise NotImplementedError
+
+    def _sample(
+        self, points: Floats, y: Any, sample_weight: ArrayLike | None, weighting: str
+    ) -> Sample:
+        raise NotImplementedError
+
+    @property
+    def _fit(self) -> Fit:
+        require_fitted(self)
+        return self._state.fit
+
+    def _fit_afresh(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Self:
+        with unchanged_on_error(self):
+            if "dask" in sys.modules and hasattr(X, "__dask_graph__"):
+                from kernsmooth._estimators.partitions import fitted_by_partition
+
+                return self._become(Stream(fitted_by_partition(self, X, y, sample_weight)))
+            points = check_points(self, X, reset=True)
+            settings = self._settings(points.shape[1])
+            sample = self._sample(points, y, sample_weight, settings.weighting)
+            return self._become(Stream(fitted(sample, settings)))
+
+    def _fit_further(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Self:
+        if "_state" not in vars(self):
+            return self._fit_afresh(X, y, sample_weight)
+        with unchanged_on_error(self):
+            points, weighting = check_points(self, X), self._state.settings.weighting
+            sample = self._sample(points, y, sample_weight, weighting)
+            return self._become(self._state.with_batch(sample))
+
+    def _become(self, state: Stream) -> Self:
+        if not state.pending:
+            warn_of_constant_features(self, state.base.choice.constant_features)
+        self._state, self.n_effective_ = state, state.totals.n_effective
+        return self
+
+    def _shared_settings(
+        self, n_features: int, degree: int | None, bandwidth: Any = None
+    ) -> Settings:
+        """The settings of both estimators; `bandwidth` replaces the parameter if it is given."""
+        kernel = KERNELS[check_choice("kernel", self.kernel, KERNELS)]
+        binning = check_choice("binning", self.binning, ("auto", "exact", *SPLINES))
+        if binning in SPLINES and n_features > MOST_BINNED_FEATURES:
+            raise ValueError(
+                f"binning={binning!r} takes at most 3 features, but X has {n_features}. "
+                "Use binning='auto', which sums more features exactly."
+            )
+        bins = None
+        if not (isinstance(self.bins_per_bandwidth, str) and self.bins_per_bandwidth == "auto"):
+            bins = check_positive("bins_per_bandwidth, unless 'auto',", self.bins_per_bandwidth)
+        correction = check_choice("correction", self.correction, CORRECTIONS)
+        scheme = Scheme(kernel, binning, bins, correction, degree)
+        check_filters(scheme, n_features)
+        if bandwidth is None:
+            bandwidth = check_bandwidth(self.bandwidth, n_features, selectors_for(degree))
+        adjust = check_positive("bandwidth_adjust", self.bandwidth_adjust)
+        domain = Domain.open(n_features)
+        if self.period is not None:
+            domain = Domain(domain.bounds, _check_periods(self.period, n_features))
+        return Settings(scheme, bandwidth, adjust, self.weighting, domain)
+
+    def _pack_model(self) -> dict[str, Any]:
+        return pack_fit(self._state.fit)
+
+    def _unpack_model(self, packed: dict[str, Any]) -> None:
+        self._state = Stream(unpack_fit(packed))
+
+
+def _check_periods(period: Any, n_features: int) -> Floats:
+    periods = [period] * n_features if isinstance(period, Real) else period
+    if np.ndim(periods) != 1 or len(periods) != n_features:
+        raise ValueError(
+            f"period must be a number, or a number or None for each of the {n_features} "
+            f"feature(s); got {period!r}."
+        )
+    return np.array([0.0 if p is None else check_positive("period", p) for p in periods])
