@@ -1,0 +1,87 @@
+"""One feature of the training rows: its sorted distinct values, with weights and ranks."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from kernsmooth._core.checks import require_finite
+from kernsmooth._loops.condensing import condense_cells
+from kernsmooth._loops.jit import Floats, Integers
+from kernsmooth._loops.log_sums import LANES
+from kernsmooth._loops.ranks import count_up_to
+
+
+class Column(NamedTuple):
+    values: Floats
+    weights: Floats
+    ranks: Floats  # the weight below a value, plus (its own + 1) / 2: from 1 to n without ties
+
+    @property
+    def weight(self) -> float:
+        return float(self.weight_below(-1) + self.weights[-1])
+
+    def index_of_share(self, shares: Floats | float) -> Integers:
+        """The first value at which the weight so far reaches each share of the whole."""
+        ranks = 0.5 + shares * self.weight
+        index = np.maximum(np.searchsorted(self.ranks, ranks) - 1, 0)
+        is_past = ranks > self.ranks[index] + self.weights[index] / 2
+        return np.minimum(index + is_past, len(self.values) - 1)
+
+    def cell_edges(self, cut: Callable[[Integers], int]) -> Integers:
+        """Run a loop that writes where cells end, and returns how many there are."""
+        edges = np.empty(len(self.values) + 1, np.int64)
+        edges[0] = 0
+        return edges[: cut(edges[1:]) + 1].copy()
+
+    def condensed(self, edges: Integers) -> Floats:
+        """At most two points for the rows between each pair of `edges`.
+
+        Returns their values, weights and ranks, and the weight below each.
+        """
+        starts = edges[:-1]
+        points = np.empty((4, np.minimum(np.diff(edges), 2).sum()))
+        condense_cells(tuple(self), self.weight_below(starts), edges, points)
+        return points
+
+    def weight_below(self, index: Integers | slice | int) -> Floats:
+        return self.ranks[index] - (self.weights[index] + 1) / 2
+
+
+def sorted_column(values: Floats, weights: Floats | None) -> Column:
+    """Sort and merge ties, into new arrays."""
+    if weights is None:
+        values = np.sort(values)
+    else:
+        order = np.argsort(values)
+        values, weights = values.take(order), weights.take(order)
+    require_finite(values[[0, -1]], "X")  # NaN sorts last
+    is_new = np.append(True, values[1:] != values[:-1])
+    if not is_new.all():
+        starts = np.flatnonzero(is_new)
+        if weights is None:
+            weights = np.diff(starts, append=len(values)).astype(np.float64)
+        else:
+            weights = np.add.reduceat(weights, starts)
+        values = values.take(starts)
+    if weights is None:
+        return Column(values, np.ones(len(values)), np.arange(1.0, len(values) + 1))
+    ranks = np.cumsum(weights)
+    ranks -= (weights - 1) / 2
+    return Column(values, weights, ranks)
+
+
+def counts_up_to(values: Floats, anchors: Floats, offsets: Floats) -> Integers:
+    """How many of the sorted values lie at or below each `anchor + offset`."""
+    counts = np.zeros(len(anchors), np.int64)
+    count_up_to(values, anchors, offsets, counts)
+    return counts
+
+
+def padded(array: Floats, before: float, after: float) -> Floats:
+    """With a vector more at each end, so that loops need no case for the ends."""
+    return np.concatenate([np.full(LANES, before), array, np.full(LANES, after)])
+
+
+def in_whole_vectors(array: Floats, filler: float) -> Floats:
+    return np.append(array, np.full(-len(array) % LANES, filler))
