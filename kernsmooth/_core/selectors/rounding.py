@@ -1,0 +1,49 @@
+"""Finding the step that data were rounded to. A narrower kernel would draw a comb."""
+
+import math
+
+import numpy as np
+
+from kernsmooth._core.sample import Sample
+from kernsmooth._core.selectors.problem import Problem
+from kernsmooth._loops.jit import Floats
+
+LEAST_STEPS = 1.01  # in a Gaussian bandwidth: just above the step
+_SLACK = 0.07  # of a step: minutes in hours to three decimals are this far off
+_LEAST_SHARE = 0.75  # of the gaps, that must be whole steps
+FEW_ROWS = 2**13  # cost less to sort than to sample
+
+
+def common_step(distinct: Floats) -> float:
+    """The step that most gaps between sorted, distinct values are multiples of; 0 if none is."""
+    gaps = np.sort(np.diff(distinct))
+    for guess in gaps[[(len(gaps) - 1) // 2, len(gaps) // 16]] if len(gaps) else ():
+        step = gaps[np.abs(gaps - guess) <= 2 * _SLACK * guess].mean()
+        multiples = np.minimum(gaps, 1e9 * step) / step
+        is_whole = np.abs(multiples - np.maximum(multiples.round(), 1)) <= _SLACK
+        if is_whole.mean() >= _LEAST_SHARE or (len(gaps) > 2 and is_whole[:-1].all()):
+            return float(step)
+    return 0.0
+
+
+def glance(sample: Sample) -> Sample:
+    """Random rows: enough to show about 32 ties if every row had one twin."""
+    n_rows = len(sample.points)
+    if n_rows <= FEW_ROWS:
+        return sample
+    rows = np.sort(np.random.default_rng(0).integers(n_rows, size=8 * math.isqrt(n_rows)))
+    return sample.take(rows[np.diff(rows, prepend=-1) > 0])
+
+
+def rounding_steps(problem: Problem) -> Floats:
+    """Each feature's step; 0 unless it has ties, and its values lie on a grid."""
+    if problem.condensed is None:
+        sample = glance(problem.sample)
+        points, weights = sample.points, sample.weights
+        has_repeats = weights is not None and sample.totals.are_counts and weights.max() > 1
+    else:
+        points, has_repeats = problem.condensed.raw_points, False
+    columns = (np.unique(column) for column in points.T)
+    return np.array(
+        [common_step(c) if has_repeats or len(c) < len(points) else 0.0 for c in columns]
+    )
