@@ -45,12 +45,13 @@ def _deviances(points: Points, start: int, queries: Queries, query: int) -> Vect
         x = distances[bound, query]
         excess = maximum(minimum(differences * points.rates[bound], FARTHEST), -FARTHEST)
         log_z = load16(points.log_distances, bound * len(points.values) + start)
-        plain = x * (log_distances[bound, query] - log_z) + excess
-        # That cancels near x = z, where log(z / x) = 2 artanh(v) has a short series.
-        v = excess / (excess + 2.0 * x)
-        w = v * v
-        tail = w * (1 / 3 + w * (1 / 5 + w * (1 / 7 + w * (1 / 9))))
-        sums += where(w < 1e-3, v * (excess - 2.0 * x * tail), plain)
+        deviances = x * (log_distances[bound, query] - log_z) + excess
+        if x > 1e4:  # that cancels near x = z, where log(z / x) = 2 artanh(v) has a short series
+            v = excess / (excess + 2.0 * x)
+            w = v * v
+            tail = w * (1 / 3 + w * (1 / 5 + w * (1 / 7 + w * (1 / 9))))
+            deviances = where(w < 1e-3, v * (excess - 2.0 * x * tail), deviances)
+        sums += deviances
     return sums
 
 

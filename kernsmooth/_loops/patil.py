@@ -13,11 +13,13 @@ from kernsmooth._loops.simd import (
     load16,
     maximum,
     minimum,
+    rough_exp,
     smallest,
     store,
     total,
 )
 
+_ROUGH_RADIUS = 5.5  # a Gaussian sum cut off sooner has no use for a precise exponential
 _FARTHEST = 1e150  # radii stop here, so that log densities stay finite
 
 
@@ -86,11 +88,14 @@ def _least_radius(side: Side, query: Query, least: float) -> float:
 def _side_sum(side: Side, query: Query, kernel: int, least: float, radius: float) -> Vector:
     """The weighted sum of k / k(`least`) over the points within `radius`."""
     sums, at, slack = full16(0.0), query[3], _slack(side, query, radius)
+    is_rough = kernel == GAUSSIAN and radius < _ROUGH_RADIUS and least == 0
     while LANES <= at < len(side.points) - LANES:
         if at != query[3] and _distance(side, query, at) - side.margins[at] > slack:
             break
         u, start = _radii(side, query, at)
-        if kernel > EXPONENTIAL:
+        if is_rough:
+            terms = rough_exp(-0.5 * u * u)
+        elif kernel > EXPONENTIAL:
             terms = compact_profile(kernel, u * u)
         else:
             drop = minimum(least - u, 0.0)

@@ -61,7 +61,7 @@ def _step(column: Column) -> float:
 
 def _spacing_spread(column: Column, totals: Totals) -> float:
     """min(sd, Q), with Q the 0.3-quantile of the local slopes of a normal quantile plot."""
-    n = max(round(column.weight), 2)
+    n = max(round(column.total_weight), 2)
     ranks = np.linspace(1, n, min(n, _MOST_SPACINGS)).round()
     shares = (np.clip(ranks + math.isqrt(n) * np.array([[-1], [1]]), 1, n) - 0.5) / n
     (low, high), (below, above) = (

@@ -13,20 +13,45 @@ from kernsmooth._loops.ranks import count_up_to
 
 
 class Column(NamedTuple):
+    """A value's rank is the weight below it, plus (its own + 1) / 2.
+
+    Where every weight is 1 the ranks are 1, 2, 3, ..., and neither is stored.
+    """
+
     values: Floats
-    weights: Floats
-    ranks: Floats  # the weight below a value, plus (its own + 1) / 2: from 1 to n without ties
+    stored_weights: Floats = np.empty(0)
+    stored_ranks: Floats = np.empty(0)
 
     @property
-    def weight(self) -> float:
-        return float(self.weight_below(-1) + self.weights[-1])
+    def has_unit_weights(self) -> bool:
+        return not len(self.stored_weights)
+
+    @property
+    def weights(self) -> Floats:
+        if self.has_unit_weights:
+            return np.broadcast_to(1.0, len(self.values))
+        return self.stored_weights
+
+    @property
+    def total_weight(self) -> float:
+        last = np.array(len(self.values) - 1)
+        return float(self.weight_below(last) + self.weights[last])
+
+    def ranks(self, index: Integers | None = None) -> Floats:
+        """Of some values, or of all."""
+        index = np.arange(len(self.values)) if index is None else index
+        return index + 1.0 if self.has_unit_weights else self.stored_ranks[index]
+
+    def weight_below(self, index: Integers) -> Floats:
+        return self.ranks(index) - (self.weights[index] + 1) / 2
 
     def index_of_share(self, shares: Floats | float) -> Integers:
         """The first value at which the weight so far reaches each share of the whole."""
-        ranks = 0.5 + shares * self.weight
-        index = np.maximum(np.searchsorted(self.ranks, ranks) - 1, 0)
-        is_past = ranks > self.ranks[index] + self.weights[index] / 2
-        return np.minimum(index + is_past, len(self.values) - 1)
+        wanted = shares * self.total_weight
+        if self.has_unit_weights:
+            return np.maximum(np.ceil(wanted).astype(np.int64) - 1, 0)
+        index = np.searchsorted(self.stored_ranks, wanted + 0.5).clip(0, len(self.values) - 1)
+        return np.maximum(index - (self.weight_below(index) >= wanted), 0)
 
     def cell_edges(self, cut: Callable[[Integers], int]) -> Integers:
         """Run a loop that writes where cells end, and returns how many there are."""
@@ -44,9 +69,6 @@ class Column(NamedTuple):
         condense_cells(tuple(self), self.weight_below(starts), edges, points)
         return points
 
-    def weight_below(self, index: Integers | slice | int) -> Floats:
-        return self.ranks[index] - (self.weights[index] + 1) / 2
-
 
 def sorted_column(values: Floats, weights: Floats | None) -> Column:
     """Sort and merge ties, into new arrays."""
@@ -56,16 +78,16 @@ def sorted_column(values: Floats, weights: Floats | None) -> Column:
         order = np.argsort(values)
         values, weights = values.take(order), weights.take(order)
     require_finite(values[[0, -1]], "X")  # NaN sorts last
-    is_new = np.append(True, values[1:] != values[:-1])
+    is_new = values[1:] != values[:-1]
     if not is_new.all():
-        starts = np.flatnonzero(is_new)
+        starts = np.flatnonzero(np.append(True, is_new))
         if weights is None:
             weights = np.diff(starts, append=len(values)).astype(np.float64)
         else:
             weights = np.add.reduceat(weights, starts)
         values = values.take(starts)
     if weights is None:
-        return Column(values, np.ones(len(values)), np.arange(1.0, len(values) + 1))
+        return Column(values)
     ranks = np.cumsum(weights)
     ranks -= (weights - 1) / 2
     return Column(values, weights, ranks)
@@ -73,7 +95,7 @@ def sorted_column(values: Floats, weights: Floats | None) -> Column:
 
 def counts_up_to(values: Floats, anchors: Floats, offsets: Floats) -> Integers:
     """How many of the sorted values lie at or below each `anchor + offset`."""
-    counts = np.zeros(len(anchors), np.int64)
+    counts = np.empty(len(anchors), np.int64)
     count_up_to(values, anchors, offsets, counts)
     return counts
 

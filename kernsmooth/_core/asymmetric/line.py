@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
@@ -17,9 +18,10 @@ from kernsmooth._loops.chen import log_deviance_sums
 from kernsmooth._loops.condensing import cut_by_distance
 from kernsmooth._loops.jit import Floats
 
-_MASS_TOLERANCE = 4e-5
+_MASS_TOLERANCE = 3e-5
 _CDF_TOLERANCE = 4e-6
-_CHEN_CELLS_PER_SCALE = 4.0
+_MOST_TERMS_PER_TASK = 2**29  # Ctrl-C waits for a task
+_CHEN_CELLS_PER_SCALE = 2.5
 
 
 class LineDensity(ABC):
@@ -41,9 +43,16 @@ class LineDensity(ABC):
     def _support(self) -> Floats: ...
 
     def log_density(self, points: Floats) -> Floats:
-        values = points[:, 0].copy()
+        values = points[:, 0]
         require_finite(values, "X")
-        out = self._log_sums(values, np.zeros(len(values)), follows_tails=True)
+
+        def in_order(span: slice) -> Floats:
+            order = np.argsort(values[span])  # neighbours share their memory and their branches
+            sums = np.empty(len(order))
+            sums[order] = self._log_sum(values[span][order], np.zeros(len(order)), True)
+            return sums
+
+        out = self._in_tasks(in_order, len(values), 2**15)
         out -= self._log_mass
         out[(values < self._bounds[0]) | (values > self._bounds[1])] = -np.inf
         return out
@@ -62,23 +71,24 @@ class LineDensity(ABC):
         return Distribution(self._sums, self._panels(), tuple(self._support()), _CDF_TOLERANCE)
 
     def _sums(self, anchors: Floats, offsets: Floats) -> Floats:
-        return np.exp(self._log_sums(anchors, offsets, follows_tails=False))
+        def log_sums(span: slice) -> Floats:
+            return self._log_sum(anchors[span], offsets[span], False)
 
-    def _log_sums(self, anchors: Floats, offsets: Floats, follows_tails: bool) -> Floats:
-        tasks = spans(len(anchors), min(2**13, 2**28 // self._n_terms))
-        return np.concatenate(
-            in_threads(lambda at: self._log_sum(anchors[at], offsets[at], follows_tails), tasks)
-        )
+        return np.exp(self._in_tasks(log_sums, len(anchors), 2**12))
+
+    def _in_tasks(self, work: Callable[[slice], Floats], n_queries: int, size: int) -> Floats:
+        size = min(size, _MOST_TERMS_PER_TASK // self._n_terms)
+        return np.concatenate(in_threads(work, spans(n_queries, size)))
 
 
 class PatilLine(LineDensity):
     def __init__(self, kernels: PatilKernels, is_exact: bool) -> None:
         self._kernels, self._bounds = kernels, kernels.bounds
-        self._two_piece = kernels.summed(EXACT if is_exact else kernels.fast)
+        self._two_piece = kernels.summed(EXACT if is_exact else kernels.fast_precision())
         self._n_terms = len(self._two_piece)
         column, kernel = kernels.column, kernels.kernel
         if kernels.rows_set_scales and np.isinf(self._bounds).all():
-            self._log_mass = math.log(column.weight * kernels.bandwidth) + kernel.log_mass()
+            self._log_mass = math.log(column.total_weight * kernels.bandwidth) + kernel.log_mass()
         elif is_exact:
             self._log_mass = math.log((column.weights * row_masses(kernels)).sum())
         else:
@@ -100,7 +110,7 @@ class PatilLine(LineDensity):
 
 class ChenLine(LineDensity):
     def __init__(self, column: Column, bandwidth: float, bounds: Floats, is_exact: bool) -> None:
-        values, weights, _ = column
+        values, weights = column.values, column.weights
         if not is_exact:
             cut = partial(cut_by_distance, values, *bounds, bandwidth, _CHEN_CELLS_PER_SCALE)
             values, weights, *_ = column.condensed(column.cell_edges(cut))
@@ -112,7 +122,7 @@ class ChenLine(LineDensity):
         values = padded(moved[order], moved.min(), moved.max())
         self._kernels, self._bounds = ChenKernels(values, bandwidth, bounds), bounds
         self._weights, self._n_terms = padded(weights[order], 0.0, 0.0), len(values)
-        self._depth = 60.0 if is_exact else 20.0
+        self._depth = 60.0 if is_exact else 15.0
 
     def limits(self) -> Floats:
         return self._kernels.limits()[None]

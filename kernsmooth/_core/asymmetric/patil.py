@@ -20,15 +20,9 @@ from kernsmooth._loops.ranks import ranks_at
 
 PATIL_METHODS = ("continuous", "stepwise", "sample_point")
 BESIDE = np.array([-5e-324, 0.0])  # the offsets of the limits from the left and from the right
-EXACT = Precision(math.inf, 0.0, 1e-18)
+EXACT = Precision(math.inf, 0.0, 0.0, 1e-18)
 # A kernel with a kink or a jump needs finer cells for the same error.
-_CELLS_PER_SCALE = {
-    "gaussian": 10,
-    "exponential": 20,
-    "triweight": 24,
-    "biweight": 32,
-    "tophat": 512,
-}
+_CELLS_PER_SCALE = {"gaussian": 2.5, "exponential": 20.0, "triweight": 24.0, "tophat": 512.0}
 
 
 class PatilKernels:
@@ -38,9 +32,8 @@ class PatilKernels:
         self.column, self.kernel, self.bandwidth, self.bounds = column, kernel, bandwidth, bounds
         self.rows_set_scales = method == "sample_point"
         self._is_stepwise = method == "stepwise"
-        self.top_rank = column.weight + (2 if self._is_stepwise else 1)
+        self.top_rank = column.total_weight + (2 if self._is_stepwise else 1)
         self.scale_per_rank = 2 * bandwidth / self.top_rank
-        self.fast = Precision(_CELLS_PER_SCALE.get(kernel.name, 64), 0.01, 1e-8)
 
     def ranks(self, anchors: Floats, offsets: Floats | None = None) -> Floats:
         """The rank at each `anchor + offset`."""
@@ -54,6 +47,16 @@ class PatilKernels:
         """h s for a row below its query, and for one above."""
         return self.scale_per_rank * (self.top_rank - ranks), self.scale_per_rank * ranks
 
+    def fast_precision(self) -> Precision:
+        """What keeps the error of a sum well below 1e-4 of the largest sum."""
+        column = self.column
+        tried = column.index_of_share(np.linspace(0.01, 0.99, 33))
+        lower, upper = self.scales(column.ranks(tried))
+        first = np.searchsorted(column.values, column.values[tried] - lower)
+        last = np.searchsorted(column.values, column.values[tried] + upper, side="right") - 1
+        crowd = (column.weight_below(last) + column.weights[last] - column.weight_below(first)).max()
+        return Precision(_CELLS_PER_SCALE.get(self.kernel.name, 64.0), 0.02, crowd / 20, 1e-6)
+
     def summed(self, precision: Precision) -> TwoPieceSum:
         layout = self.scale_per_rank, (self.top_rank, 0.0), self.rows_set_scales
         return TwoPieceSum(self.column, self.kernel, *layout, precision)
@@ -62,7 +65,7 @@ class PatilKernels:
         """The interval within `radius` scales of a row, inside the bounds."""
         values = self.column.values
         if self.rows_set_scales:
-            rightwards, leftwards = self.scales(self.column.ranks)
+            rightwards, leftwards = self.scales(self.column.ranks())
         else:
             values = values[[0, -1]]
             rightwards, leftwards = self.scales(self.ranks(values, BESIDE))

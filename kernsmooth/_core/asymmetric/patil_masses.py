@@ -14,6 +14,7 @@ from kernsmooth._loops.jit import Floats, Integers
 
 _NEGLIGIBLE = 1e-14
 _ROWS_PER_PART = 2**13
+_FINE_CELLS = {"gaussian": 100.0, "exponential": 400.0}  # per scale; other kernels need every node
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -21,7 +22,7 @@ def covering_panels(kernels: PatilKernels) -> Panels:
     """Even panels over each cluster of rows, as far as its kernels reach."""
     column, (low, high) = kernels.column, kernels.bounds
     reach, width = kernels.kernel.reach(1e-7), math.pi * kernels.bandwidth
-    breaks = np.flatnonzero(np.diff(column.values) > 4 * reach * kernels.bandwidth + 4 * width)
+    breaks = _wide_gaps(column.values, 4 * reach * kernels.bandwidth + 4 * width)
     firsts, lasts = np.append(0, breaks + 1), np.append(breaks, len(column.values) - 1)
     # Scattered phases keep lone rows from all having the same error. Only rows at the median can
     # be narrow on both sides, and so hide between nodes: a panel ends there.
@@ -29,8 +30,8 @@ def covering_panels(kernels: PatilKernels) -> Panels:
     median = column.index_of_share(0.5)
     central = np.searchsorted(lasts, median)
     anchors[central], phases[central] = column.values[median], 0.0
-    leftwards = reach * kernels.scales(column.ranks[lasts] + 0.5)[1]
-    rightwards = reach * kernels.scales(column.ranks[firsts] - 0.5)[0]
+    leftwards = reach * kernels.scales(column.ranks(lasts) + 0.5)[1]
+    rightwards = reach * kernels.scales(column.ranks(firsts) - 0.5)[0]
     starts = np.maximum(column.values[firsts] - anchors - leftwards, low - anchors)
     stops = np.minimum(column.values[lasts] - anchors + rightwards, high - anchors)
     first_steps = np.floor(starts / width - phases)
@@ -41,12 +42,19 @@ def covering_panels(kernels: PatilKernels) -> Panels:
     return Panels(anchors, starts, stops - starts).take(stops > starts)
 
 
+def _wide_gaps(values: Floats, width: float) -> Integers:
+    """The rows that such a gap follows. Most runs of 64 rows are too short to hold one."""
+    runs = np.flatnonzero(np.diff(values[::64], append=values[-1]) > width)
+    rows = (64 * runs[:, None] + np.arange(64)).ravel()
+    return rows[values.take(rows + 1, mode="clip") - values.take(rows, mode="clip") > width]
+
+
 def row_masses(kernels: PatilKernels) -> Floats:
     """The integral of k, within the bounds, for each value of the column."""
     if not kernels.rows_set_scales:
         return _ClosedUpLine(kernels).row_masses()
     values, kernel, (low, high) = kernels.column.values, kernels.kernel, kernels.bounds
-    scales, reach = np.array(kernels.scales(kernels.column.ranks)), kernel.reach(_NEGLIGIBLE)
+    scales, reach = np.array(kernels.scales(kernels.column.ranks())), kernel.reach(_NEGLIGIBLE)
     room = np.minimum([high - values, values - low], reach * scales)
     return (scales * kernel.area(room / scales)).sum(axis=0)
 
@@ -54,7 +62,7 @@ def row_masses(kernels: PatilKernels) -> Floats:
 class _Nodes(Column):
     """Quadrature nodes, whose ranks are those of the rows around them."""
 
-    def weight_below(self, index: Integers | slice | int) -> Floats:
+    def weight_below(self, index: Integers) -> Floats:
         return (np.cumsum(self.weights) - self.weights)[index]
 
 
@@ -127,7 +135,7 @@ class _ClosedUpLine:
 
     def _sum_nodes(self, nodes: _Nodes, rows: Floats) -> Floats:
         kernels = self._kernels
-        precision = Precision(kernels.fast.cells_per_scale**2, 2e-4, _NEGLIGIBLE)
+        precision = Precision(_FINE_CELLS.get(kernels.kernel.name, math.inf), 2e-4, math.inf, _NEGLIGIBLE)
         layout = kernels.scale_per_rank, (0.0, kernels.top_rank), True
         sums = TwoPieceSum(nodes, kernels.kernel, *layout, precision)
 

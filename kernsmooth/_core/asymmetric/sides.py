@@ -8,6 +8,7 @@ import numpy as np
 
 from kernsmooth._core.asymmetric.column import Column, counts_up_to, padded
 from kernsmooth._core.kernels import Kernel
+from kernsmooth._core.threads import in_threads
 from kernsmooth._loops.condensing import cut_by_rank
 from kernsmooth._loops.jit import Floats
 from kernsmooth._loops.patil import Side, fill_margins, log_two_piece_sums
@@ -16,6 +17,7 @@ from kernsmooth._loops.patil import Side, fill_margins, log_two_piece_sums
 class Precision(NamedTuple):
     cells_per_scale: float  # infinite to leave the rows as they are
     rank_change: float  # within a cell, where the rows set the scales: relative
+    heavy: float  # the weight above which a cell is narrowed further
     negligible: float  # the level of k below which rows are left out
 
 
@@ -38,15 +40,18 @@ class TwoPieceSum:
         precision: Precision,
     ) -> None:
         self._kernel = kernel
-        self._weight = column.weight
+        self._weight = column.total_weight
         self._scale_per_rank = scale_per_rank
         self._zero_ranks = zero_ranks
         self._rows_set_scales = rows_set_scales
         self._reach = kernel.reach(precision.negligible)
-        self._sides = [
-            self._side(self._condense(column, zero, precision), zero, outwards)
-            for zero, outwards in zip(zero_ranks, (-1, 1), strict=True)
-        ]
+
+        def side(outwards: int) -> Side:
+            zero_rank = zero_ranks[outwards > 0]
+            return self._side(self._condense(column, zero_rank, precision), zero_rank, outwards)
+
+        is_large = len(column.values) > 2**17
+        self._sides = in_threads(side, (-1, 1)) if is_large else [side(-1), side(1)]
 
     def __len__(self) -> int:
         return len(self._sides[0].points)
@@ -70,17 +75,18 @@ class TwoPieceSum:
 
     def _condense(self, column: Column, zero_rank: float, precision: Precision) -> Floats:
         if precision.cells_per_scale == math.inf:
-            return np.array([*column, column.weight_below(slice(None))])
-        order = 1 if zero_rank < column.ranks[0] else -1  # from the narrowest kernels
+            return column.condensed(np.arange(len(column.values) + 1))
+        order = -1 if zero_rank else 1  # from the narrowest kernels
         edges = column.cell_edges(
             partial(
                 cut_by_rank,
                 column.values[::order],
-                column.ranks[::order],
-                zero_rank,
+                column.stored_ranks[::order],
+                0.0 if column.has_unit_weights else zero_rank,
                 self._scale_per_rank,
                 precision.cells_per_scale,
                 precision.rank_change if self._rows_set_scales else math.inf,
+                precision.heavy,
             )
         )
         return column.condensed(edges if order > 0 else edges[-1] - edges[::-1])
