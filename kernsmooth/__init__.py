@@ -1,10 +1,12 @@
 """Kernel density estimation and local regression, fast and to a stated tolerance."""
 
 from kernsmooth._core.equivalent import equivalent_kernel
+from kernsmooth._estimators.asymmetric_kde import AsymmetricKDE
 from kernsmooth._estimators.binned_kde import BinnedKDE
 from kernsmooth._estimators.regressor import BinnedLocalLinearRegressor
 
 __all__ = [
+    "AsymmetricKDE",
     "BinnedKDE",
     "BinnedLocalLinearRegressor",
     "equivalent_kernel",

@@ -16,7 +16,7 @@ Admit = Callable[[Floats], Floats]  # checks rows, and gives them as they are to
 
 MOST_NODE_BYTES = 96 * 2**20
 _FIRST_PILOT = 2048  # rows
-_CHUNK_COST = 2**17  # in rows of one feature: less is not worth a thread
+_CHUNK_COST = 2**18  # in rows of one feature: less is not worth a thread
 _ADMITTED_ROWS = 2**16  # at a time, so that a wrapped copy stays small
 _NOTHING = frozen(np.empty(0))
 
@@ -30,7 +30,7 @@ def spline_input(points: Floats, lattice: Lattice) -> tuple[Floats, Floats]:
     """The points and the table of spline weights, as the loops take them."""
     if lattice.spline.name == "simple":  # a point midway goes to the left node
         points = np.ceil(points * lattice.scales - 0.5) / lattice.scales
-    return frozen(points), _CUBIC if lattice.spline.name == "cubic" else _LINEAR
+    return points, _CUBIC if lattice.spline.name == "cubic" else _LINEAR
 
 
 def most_tiles(n_features: int, n_channels: int) -> int:
@@ -77,11 +77,11 @@ def bin_into(
     """Add the rows to `nodes[channel, tile]`; return those that lie in none of the tiles."""
     n_rows = len(sample.points)
     # Chunks depend on the problem alone and are added in order, so threads change nothing.
-    cost = n_rows * len(nodes) * 3 ** (sample.n_features - 1)
+    cost = n_rows * len(nodes) * 4 ** (sample.n_features - 1)
     affordable = min(
-        cost // max(_CHUNK_COST, 2 * nodes.size), MOST_NODE_BYTES // (nodes.nbytes + 1)
+        cost // max(_CHUNK_COST, 8 * nodes.size), MOST_NODE_BYTES // (nodes.nbytes + 1)
     )
-    n_chunks = 1 << min(max(affordable.bit_length() - 1, 0), 4)
+    n_chunks = 1 << min(max(affordable.bit_length() - 1, 0), 3)
 
     def bin_chunk(rows: slice) -> tuple[Floats, Integers]:
         own = np.zeros(nodes.shape) if rows.start else nodes
@@ -104,14 +104,29 @@ def _bin_rows(
     nodes: Floats, tiles: Tiles, lattice: Lattice, sample: Sample, line: Floats | None
 ) -> Integers:
     points, spline = spline_input(sample.points, lattice)
-    weights = _NOTHING if sample.weights is None else frozen(sample.weights)
-    responses = None if line is None or sample.responses is None else frozen(sample.responses)
-    rows = (points, weights, responses, _NOTHING if line is None else frozen(line))
-    found, turn, is_done = [], 0, False
-    while not is_done:
-        missed = np.empty(4096 << min(len(found), 4), np.int64)
-        turn, count, is_done = bin_rows(
-            *rows, lattice.scales, tiles.slots, tiles.keys, spline, nodes, turn, missed
+    weights = frozen((_NOTHING if sample.weights is None else sample.weights)[:, None])
+    responses = (
+        None if line is None or sample.responses is None else frozen(sample.responses[:, None])
+    )
+    rows = (frozen(points), lattice.scales, tiles.finder(points), spline, weights, responses)
+    has_copies = len(points) > 8 * nodes.size and _repeats_nodes(points, lattice)
+    copies = np.zeros((4, *nodes.shape)) if has_copies else nodes[None]
+    found, start = [np.empty(0, np.int64)], 0
+    while start < len(points):
+        missed = np.empty(2048 << min(len(found), 5), np.int64)
+        start, count = bin_rows(
+            *rows, _NOTHING if line is None else frozen(line), copies, start, missed
         )
         found.append(missed[:count])
+    if has_copies:
+        nodes += copies.sum(axis=0)
     return np.concatenate(found)
+
+
+def _repeats_nodes(points: Floats, lattice: Lattice) -> bool:
+    """Whether a row often touches the nodes of the one before, as in sorted or tied data."""
+    if points.shape[1] > 1:  # a row then makes enough adds of its own to hide the wait
+        return False
+    with np.errstate(all="ignore"):
+        steps = np.abs(points[1:65, 0] - points[:64, 0])
+        return bool(np.count_nonzero(steps < 4 / lattice.scales[0]) > 1)

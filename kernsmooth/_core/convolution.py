@@ -12,7 +12,7 @@ from kernsmooth._core.taps import FilterBank
 from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._core.tiles import Tiles, patch_side, patch_size, tile_side
 from kernsmooth._loops.convolution import SEGMENT, filter_patches
-from kernsmooth._loops.jit import Floats, Integers
+from kernsmooth._loops.jit import Floats, Integers, aligned_zeros
 from kernsmooth._loops.tiles import OVERLAP
 
 _TASK_COST = 10**7  # multiplications that are worth a thread
@@ -59,7 +59,9 @@ def _plan(bank: FilterBank, moments: Moments, axes: tuple[int, ...]) -> _Pass:
         stencils[part] = (where @ strides[list(axes)] + radii * cells @ strides, taps[taps != 0])
     nodes = strides @ np.indices((side,) * n_features).reshape(n_features, -1)
     block_size = int(shape.prod() + -shape.prod() % SEGMENT)
-    return _Pass(steps, (steps + radii) * cells @ strides, nodes[::SEGMENT].copy(), block_size, stencils)
+    return _Pass(
+        steps, (steps + radii) * cells @ strides, nodes[::SEGMENT].copy(), block_size, stencils
+    )
 
 
 class Convolution:
@@ -127,7 +129,7 @@ def _filter(
     offsets, taps = plan.stencils[part]
 
     def work(span: slice) -> None:
-        layout, block = (plan.placements, plan.segments), np.empty(plan.block_size)
+        layout, block = (plan.placements, plan.segments), aligned_zeros((plan.block_size,))
         filter_patches(sources, table[span], *layout, offsets, taps, block, out, places[span])
 
     cost = len(taps) * patch_size(plan.steps.shape[1]) + 4 * plan.block_size

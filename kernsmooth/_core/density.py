@@ -13,10 +13,12 @@ from kernsmooth._core.checks import require_finite
 from kernsmooth._core.distribution import Distribution, Panels, integrate
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.drawing import Mixture, accepted
+from kernsmooth._core.grids import density_on_grid
 from kernsmooth._core.images import Images
 from kernsmooth._core.lattice import Scheme
 from kernsmooth._core.leave_out import sums_without
 from kernsmooth._core.moments import Moments, Sums, slope_moments, weight_only
+from kernsmooth._core.products import gaussian_grid, suits_products
 from kernsmooth._core.skewed import SkewedSums
 from kernsmooth._core.summary import Summary
 from kernsmooth._core.sums import KernelSums, Rows
@@ -58,6 +60,12 @@ class BinnedDensity:
     def log_density(self, points: Floats) -> Floats:
         logs = self._log_sums(points, lambda rows, images, sums: sums, -self._log_scale)
         return logs - self._log_mass if self._is_linear else logs
+
+    def on_grid(self, axes: tuple[Floats, ...]) -> Floats:
+        sums = self._sums
+        if self.domain.is_open and isinstance(sums, KernelSums) and suits_products(sums, axes):
+            return gaussian_grid(sums, axes) * np.exp(-self._log_scale)
+        return density_on_grid(self.log_density, axes)
 
     def loo_log_density(self, points: Floats, own: Floats) -> Floats:
         """At training rows, each without the weight `own` that it brought."""
@@ -114,7 +122,7 @@ class BinnedDensity:
 
     def limits(self) -> Floats:
         margin = self.scheme.kernel.reach(_GRID_TAIL) * self.bandwidth
-        limits = self._sums.extent() + np.outer(margin, [-1, 1])
+        limits = self.summary.extent() + np.outer(margin, [-1, 1])
         box = self.domain.box
         return np.where(np.isfinite(box), box, limits)
 

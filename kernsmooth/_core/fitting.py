@@ -138,9 +138,9 @@ class Stream:
         return joint_record((self.base.record, *self.pending))
 
 
-def refitted(record: Record, settings: Settings) -> Fit:
-    """Fit to rows that are known only through their record."""
-    choice = (
+def refitted(record: Record, settings: Settings, choice: Choice | None = None) -> Fit:
+    """Fit to rows that are known only through their record, with the `choice` if it is made."""
+    choice = choice or (
         selected_choice(problem_of(record, settings), settings)
         if settings.selects
         else given_choice(settings)

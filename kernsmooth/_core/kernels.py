@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special
@@ -31,6 +31,10 @@ class Kernel:
     slope: Curve  # -k'(r), inside the support
     area: Curve  # the integral of k from 0 to r, inside the support
     form: Form = "plain"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name, so that a worker process finds its own copy."""
+        return _named, (self.name, self.form)
 
     @property
     def is_compact(self) -> bool:
@@ -122,6 +126,10 @@ def in_form(kernel: Kernel, form: Form) -> Kernel:
     if form == kernel.form or (form == "decline" and kernel.is_gaussian):
         return kernel
     return replace(kernel, form=form)
+
+
+def _named(name: str, form: Form) -> Kernel:
+    return in_form(KERNELS[name], form)
 
 
 @cache

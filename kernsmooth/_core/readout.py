@@ -12,7 +12,7 @@ from kernsmooth._core.moments import Moments, Sums
 from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._core.tiles import Tiles, patch_size
 from kernsmooth._core.tree import spatial_order
-from kernsmooth._loops.jit import Floats, Integers
+from kernsmooth._loops.jit import Floats, Integers, frozen
 from kernsmooth._loops.readout import read_patches
 
 _MOST_RESIDENT_BYTES = 128 * 2**20
@@ -35,9 +35,12 @@ class Patches(NamedTuple):
         values = np.empty((len(self.moments), len(points)))
         unsettled = np.empty(len(points), np.int64)
         points, spline = spline_input(points, self.lattice)
-        tiles = (self.lattice.scales, self.tiles.slots, self.tiles.keys)
-        count = read_patches(points, *tiles, spline, self.values, self.levels[0], values, unsettled)
-        sums = Sums(self.moments, values, np.zeros(len(points)), values[0].copy())
+        rows = frozen(points), self.lattice.scales, self.tiles.finder(points)
+        count = read_patches(*rows, spline, self.values, self.levels[0], values, unsettled)
+        shifts, binned = np.zeros((2, len(points)))
+        if len(values) > 1:  # only a local fit asks
+            binned[:] = values[0]
+        sums = Sums(self.moments, values, shifts, binned)
         return sums, unsettled[:count]
 
     def trusted(self, points: Floats, elsewhere: float) -> Floats:
@@ -111,4 +114,6 @@ class Field:
 
     def _write(self, wanted: Integers, patches: Patches, places: Integers) -> None:
         self._convolution.write(wanted, patches.values, places)
-        patches.levels[:, places] = self._levels_of(self._tiles.keys[wanted], patches.values[0], places)
+        patches.levels[:, places] = self._levels_of(
+            self._tiles.keys[wanted], patches.values[0], places
+        )

@@ -121,7 +121,7 @@ class LocalRegression:
 
     def limits(self) -> Floats:
         """The range of the data, or the period; a constant feature gets a bandwidth each way."""
-        limits = self._sums.extent()
+        limits = self.summary.extent()
         limits += np.outer(self._bandwidth * (limits[:, 0] == limits[:, 1]), [-1, 1])
         return np.where(np.isfinite(self.domain.box), self.domain.box, limits)
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from kernsmooth._core.detail import detail
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.lattice import Lattice, Scheme
 from kernsmooth._loops.jit import Floats
@@ -17,7 +18,6 @@ _OTHER_HEADROOM = (4.0, 2.0, 1.25)
 # A skewed kernel bins the nodes a second time, for which they must be this much finer.
 _SKEW_HEADROOM = (1.0, 1.8, 2.2)
 _FINE_CROWD = (24, 128, 768)  # rows that take about as much memory as their tile would
-_MOST_DETAIL = (64, 8, 2)  # how much finer a regression's bins get for rows that lie close
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Settings:
             and self.scheme.keeps_promise
             and self.scheme.is_binned(len(bandwidth))
         ):
-            bandwidth = bandwidth / _detail(raw_points, bandwidth)
+            bandwidth = bandwidth / detail(raw_points, bandwidth)
         return self.scheme.lattice(bandwidth)
 
     def stored_lattice(self, bandwidth: Floats, raw_points: Floats, n_rows: int) -> Lattice | None:
@@ -76,23 +76,3 @@ class Settings:
     @property
     def least_headroom(self) -> float:
         return _SKEW_HEADROOM[len(self.domain.periods) - 1] if self.is_skewed else 1.0
-
-
-def _detail(points: Floats, bandwidth: Floats) -> Floats:
-    """Powers of two that refine the bins where a window holds only a narrow band of rows.
-
-    A local slope is decided by the spread of those rows, however wide the kernel.
-    """
-    detail = np.ones(len(bandwidth))
-    for feature, width in enumerate(bandwidth):
-        column = np.sort(points[:, feature])
-        probes = column[:: max(len(column) // 32, 1)]
-        first, stop = np.searchsorted(column, (probes - 2 * width, probes + 2 * width), "right")
-        spans = np.sort(
-            (column[stop - 1] - column[np.minimum(first, stop - 1)])[stop - first >= 16]
-        )
-        spans = spans[spans > 0]  # a tie has no slope to resolve
-        if len(spans) > len(probes) // 4:
-            wanted = min(width / spans[len(probes) // 8], _MOST_DETAIL[len(bandwidth) - 1])
-            detail[feature] = 2 ** max(np.ceil(np.log2(wanted)), 0)
-    return detail

@@ -50,7 +50,6 @@ class SkewedSums:
         self.summary, self._kernel = summary, scheme.kernel
         points, values, n_nodes = summary.as_rows()
         self.frame = Frame.of(points[values[WEIGHT].argmax()].copy(), bandwidth, correlation)
-        self._extent = np.array([(column.min(), column.max()) for column in points.T])
         unit = np.ones(len(bandwidth))
 
         def part(rows: slice, frame: Frame) -> tuple[Frame, KernelSums]:
@@ -95,9 +94,6 @@ class SkewedSums:
     def offsets(self, points: Floats, others: Floats) -> Floats:
         """Between pairs of points, in the kernel's own units."""
         return self.frame(points) - self.frame(others)
-
-    def extent(self) -> Floats:
-        return self._extent.copy()
 
     def _upright(self, frame: Frame, sums: Sums) -> Sums:
         if len(sums.values) > 1:

@@ -50,6 +50,25 @@ class Summary:
         """The same, sharing no memory with the rows that it was made from."""
         return replace(self, points=self.points.copy(), values=self.values.copy())
 
+    def extent(self) -> Floats:
+        """The box around the rows, to within a bin: (n_features, 2)."""
+        has_weight = self.values[WEIGHT] > 0
+        places = [column[has_weight] for column in self.points.T]
+        if len(self.keys) and self.lattice is not None:
+            offsets = patch_nodes(self.n_features)
+            for feature, keys in enumerate(self.keys.T):
+                ends = []
+                for pick, inwards in ((np.min, 1), (np.max, -1)):
+                    is_filled = self.nodes[WEIGHT, keys == pick(keys)].any(axis=0)
+                    cell = pick(offsets[feature, is_filled]) + inwards * (
+                        self.lattice.spline.order > 2
+                    )
+                    ends.append(pick(keys) * tile_side(self.n_features) + cell)
+                places[feature] = np.append(
+                    places[feature], np.divide(ends, self.lattice.scales[feature])
+                )
+        return np.array([(column.min(), column.max()) for column in places])
+
     def node_origins(self) -> Floats:
         """The corner of each tile, in the data's units."""
         assert self.lattice is not None

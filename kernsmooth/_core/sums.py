@@ -29,7 +29,7 @@ Rows = slice | Integers
 _HANDOVER = 4.0  # filtered nodes take over gradually, up to this multiple of the trusted level
 _FRINGE = 0.01  # of a compact kernel's nearby sums: below it lies the blur beyond its reach
 _SHORTEST_TASK, _LONGEST_TASK = 2e5, 2e8  # nanoseconds, roughly
-_MOST_SUMS_PER_TASK = 2**17
+_MOST_SUMS_PER_TASK = 2**18
 
 
 class KernelSums:
@@ -58,12 +58,6 @@ class KernelSums:
             count = len(points if rows is None else rows)
             in_threads(partial(work, rows, patches), spans(count, self._task_size(count, moments)))
 
-    def extent(self) -> Floats:
-        """The box around the data, to within two bins: (n_features, 2)."""
-        trees = [self._kept] * bool(len(self.summary.points)) + [None] * self._is_binned
-        boxes = np.array([(tree or self._nodes).extent for tree in trees])
-        return np.column_stack([boxes[:, :, 0].min(axis=0), boxes[:, :, 1].max(axis=0)])
-
     @cached_property
     def bins(self) -> Floats:
         """Pham's h/b along each axis, rounded so that fits share their filters."""
@@ -83,7 +77,7 @@ class KernelSums:
             return Sums.zeros(moments, len(points))
         kernel, tolerance = self.scheme.kernel, self.tolerance
         return self._kept.sums(
-            points, kernel, self._metric, moments, tolerance, log_known, excluded, tally
+            points, kernel, self.metric, moments, tolerance, log_known, excluded, tally
         )
 
     def from_nodes(
@@ -95,7 +89,7 @@ class KernelSums:
     ) -> Sums:
         """The binned part of the moments by a direct sum, which is right at any distance."""
         kernel, tolerance = self.scheme.kernel, tolerance or self.tolerance
-        sums = self._nodes.sums(points, kernel, self._node_metric, moments, tolerance, log_known)
+        sums = self._nodes.sums(points, kernel, self.node_metric, moments, tolerance, log_known)
         sums.binned = sums.values[0]
         return sums * self.node_gain
 
@@ -108,17 +102,17 @@ class KernelSums:
 
     def offsets(self, points: Floats, others: Floats) -> Floats:
         """Between pairs of points, in bandwidths."""
-        return (points - others) * self._metric[direct.SCALE]
+        return (points - others) * self.metric[direct.SCALE]
 
     def as_from_nodes(self, offsets: Floats) -> Floats:
         """Offsets from nodes, stretched as the direct loop does to narrow their kernels."""
-        excess, fade = self._node_metric[[direct.EXCESS, direct.FADE]]
+        excess, fade = self.node_metric[[direct.EXCESS, direct.FADE]]
         return offsets * np.sqrt(1 + excess / (1 + fade * offsets**2))
 
     @property
     def node_gain(self) -> float:
         """The height of a node's narrower kernel."""
-        return math.sqrt(np.prod(1 + self._node_metric[direct.EXCESS]))
+        return math.sqrt(np.prod(1 + self.node_metric[direct.EXCESS]))
 
     def _chunk(self, points: Floats, moments: Moments, patches: Patches | None) -> Sums:
         if patches is None:
@@ -150,7 +144,7 @@ class KernelSums:
     def _is_reached(self, points: Floats) -> np.ndarray:
         """Whether a binned row is within a compact kernel's reach, to the nearest bin."""
         moments = weight_only(points.shape[1])
-        sums = self._occupied.sums(points, KERNELS["tophat"], self._metric, moments, 1e-9)
+        sums = self._occupied.sums(points, KERNELS["tophat"], self.metric, moments, 1e-9)
         return sums.values[0] > 0
 
     def _field(self, moments: Moments) -> Field:
@@ -171,7 +165,7 @@ class KernelSums:
         n_features, kernel, tolerance = len(self.bins), self.scheme.kernel, self.tolerance
         cells, widths = tile_side(n_features), self.summary.lattice.bin_widths
         kept = self._kept if len(self.summary.points) else None
-        to_box, everywhere = self._metric.copy(), self._cut_off / tolerance
+        to_box, everywhere = self.metric.copy(), self._cut_off / tolerance
         to_box[direct.SLACK] = (cells / 2 + 1) / self.bins
         has_fringe = kernel.is_compact and self.scheme.keeps_promise
         per_tile = math.exp(kernel.log_mass(n_features)) * np.prod(self.bins / cells)
@@ -198,7 +192,7 @@ class KernelSums:
             usual = len(moments) * 1.5 * 5 ** (n_features - 1)
         if self.summary.lattice is not None:  # kept rows are thin, so few lie within reach
             worst = min(worst, 10**n_features * 100 * len(moments))
-        size = max(n_points / 8, _SHORTEST_TASK / min(usual, worst))
+        size = max(n_points / 4, _SHORTEST_TASK / min(usual, worst))
         return int(min(size, _LONGEST_TASK / worst, _MOST_SUMS_PER_TASK / len(moments)))
 
     @cached_property
@@ -219,13 +213,13 @@ class KernelSums:
         return self.summary.totals.weight * float(self.scheme.kernel.profile(np.array(self._reach)))
 
     @cached_property
-    def _metric(self) -> Floats:
+    def metric(self) -> Floats:
         return metric_of(self.bandwidth)
 
     @cached_property
-    def _node_metric(self) -> Floats:
+    def node_metric(self) -> Floats:
         assert self.summary.lattice is not None
-        metric = self._metric.copy()
+        metric = self.metric.copy()
         if self.scheme.kernel.is_gaussian and self.scheme.correction is not None:
             blur = self.summary.lattice.spline.variance / self.bins**2
             metric[direct.EXCESS], metric[direct.FADE] = blur / (1 - blur), 1 / 120 / self.bins**2

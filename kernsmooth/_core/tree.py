@@ -75,11 +75,6 @@ class Tree:
         starts = size * spatial_order(corners, scales)
         return cls(offsets, origins, nodes.reshape(len(nodes), -1), starts, size)
 
-    @property
-    def extent(self) -> Floats:
-        """The box around all the weight, of shape (n_features, 2)."""
-        return self._boxes[1, :-1].reshape(2, -1).T
-
     def sums(
         self,
         queries: Floats,

@@ -1,6 +1,5 @@
 """What the two binned estimators share: their settings, streams and stored form."""
 
-import sys
 from numbers import Real
 from typing import Any, Self
 
@@ -15,7 +14,6 @@ from kernsmooth._core.fitting import Fit, Stream, fitted
 from kernsmooth._core.kernels import KERNELS
 from kernsmooth._core.lattice import Scheme
 from kernsmooth._core.packing import pack_fit, pack_settings, unpack_fit
-from kernsmooth._core.sample import Sample
 from kernsmooth._core.settings import Settings
 from kernsmooth._core.taps import check_filters
 from kernsmooth._core.tiles import MOST_BINNED_FEATURES
@@ -24,6 +22,7 @@ from kernsmooth._estimators.storage import StoredEstimator
 from kernsmooth._estimators.validation import (
     check_bandwidth,
     check_points,
+    check_sample,
     require_fitted,
     unchanged_on_error,
 )
@@ -91,11 +90,6 @@ class BinnedEstimator(StoredEstimator):
         """The parameters, checked."""
         raise NotImplementedError
 
-    def _sample(
-        self, points: Floats, y: Any, sample_weight: ArrayLike | None, weighting: str
-    ) -> Sample:
-        raise NotImplementedError
-
     @property
     def _fit(self) -> Fit:
         require_fitted(self)
@@ -103,13 +97,14 @@ class BinnedEstimator(StoredEstimator):
 
     def _fit_afresh(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Self:
         with unchanged_on_error(self):
-            if "dask" in sys.modules and hasattr(X, "__dask_graph__"):
-                from kernsmooth._estimators.partitions import fitted_by_partition
+            if hasattr(X, "__dask_graph__"):
+                from kernsmooth._estimators.partitions import fitted_by_partition, header_of
 
-                return self._become(Stream(fitted_by_partition(self, X, y, sample_weight)))
+                settings = self._settings(check_points(self, header_of(X), reset=True).shape[1])
+                return self._become(Stream(fitted_by_partition(X, y, sample_weight, settings)))
             points = check_points(self, X, reset=True)
             settings = self._settings(points.shape[1])
-            sample = self._sample(points, y, sample_weight, settings.weighting)
+            sample = check_sample(points, sample_weight, settings.weighting, y)
             return self._become(Stream(fitted(sample, settings)))
 
     def _fit_further(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Self:
@@ -117,7 +112,7 @@ class BinnedEstimator(StoredEstimator):
             return self._fit_afresh(X, y, sample_weight)
         with unchanged_on_error(self):
             points, weighting = check_points(self, X), self._state.settings.weighting
-            sample = self._sample(points, y, sample_weight, weighting)
+            sample = check_sample(points, sample_weight, weighting, y)
             return self._become(self._state.with_batch(sample))
 
     def _become(self, state: Stream) -> Self:

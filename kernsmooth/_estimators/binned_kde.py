@@ -9,14 +9,12 @@ from numpy.typing import ArrayLike
 from kernsmooth._core.checks import check_choice, require_finite
 from kernsmooth._core.density import BinnedDensity
 from kernsmooth._core.domain import Domain
-from kernsmooth._core.sample import Sample
 from kernsmooth._core.settings import Settings
 from kernsmooth._estimators.binned import BinnedEstimator
 from kernsmooth._estimators.density import DensityEstimator
 from kernsmooth._estimators.validation import (
     check_intervals,
     check_points,
-    check_sample,
     check_weights,
 )
 from kernsmooth._loops.jit import Floats
@@ -196,10 +194,8 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
     def _model(self) -> BinnedDensity:
         return cast(BinnedDensity, self._fit.model)
 
-    def _sample(
-        self, points: Floats, y: Any, sample_weight: ArrayLike | None, weighting: str
-    ) -> Sample:
-        return check_sample(points, sample_weight, weighting)
+    def _on_grid(self, axes: tuple[Floats, ...]) -> Floats:
+        return self._model.on_grid(axes)
 
     def _settings(self, n_features: int) -> Settings:
         is_matrix = not isinstance(self.bandwidth, str | float) and np.ndim(self.bandwidth) == 2

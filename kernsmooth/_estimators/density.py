@@ -9,7 +9,8 @@ from sklearn.base import DensityMixin
 from sklearn.utils import check_random_state
 
 from kernsmooth._core.checks import require_finite
-from kernsmooth._estimators.grids import grid_axes, on_grid
+from kernsmooth._core.grids import density_on_grid
+from kernsmooth._estimators.grids import grid_axes
 from kernsmooth._estimators.storage import StoredEstimator
 from kernsmooth._estimators.validation import (
     check_count,
@@ -141,8 +142,7 @@ class DensityEstimator(DensityMixin, StoredEstimator):
         """
         require_fitted(self)
         axes = grid_axes(n_points, limits, self._model.limits())
-        log_density = on_grid(self._model.log_density, axes)
-        return axes, np.exp(log_density, out=log_density)
+        return axes, self._on_grid(axes)
 
     def cdf(self, X: ArrayLike) -> Floats:
         """Compute the distribution function of the estimate. For one feature only.
@@ -175,6 +175,34 @@ class DensityEstimator(DensityMixin, StoredEstimator):
         self._require_one_feature("ppf")
         shares = check_shares("q", q, closed=True)
         return self._model.ppf(shares.ravel()).reshape(shares.shape)[()]
+
+    def density_threshold(self, coverage: ArrayLike) -> Floats | float:
+        """Compute the density level whose upper set holds a share of the estimate's mass.
+
+        The rows with `pdf(X) >= threshold` lie in the highest-density region. With one feature
+        the share is right to about 1e-5. With more it comes from a fixed set of draws, and is
+        right to about 1e-3 with two or three, and 3e-3 beyond.
+
+        Parameters
+        ----------
+        coverage : float or array-like of shape (n_levels,)
+            Strictly between 0 and 1.
+
+        Returns
+        -------
+        float or ndarray of shape (n_levels,)
+        """
+        require_fitted(self)
+        shares = check_shares("coverage", coverage, closed=False)
+        n_points = 2**17 if self.n_features_in_ <= 3 else 2**14
+        if self.n_features_in_ == 1:
+            points = self._model.ppf((np.arange(n_points) + 0.5) / n_points)[:, None]
+        else:
+            points = self._model.draw(np.random.default_rng(0), n_points)
+        return np.quantile(np.exp(self._model.log_density(points)), 1 - shares)
+
+    def _on_grid(self, axes: tuple[Floats, ...]) -> Floats:
+        return density_on_grid(self._model.log_density, axes)
 
     def _require_one_feature(self, method: str) -> None:
         require_fitted(self)

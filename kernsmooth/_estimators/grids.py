@@ -1,18 +1,15 @@
 """The regular grids of `evaluate_grid`."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from kernsmooth._core.threads import spans
 from kernsmooth._estimators.validation import check_count, check_intervals
 from kernsmooth._loops.jit import Floats
 
 MOST_GRID_POINTS = 10**8
 _DEFAULT_POINTS = {1: 1024, 2: 256, 3: 64}
-_BLOCK = 2**20
 
 
 def grid_axes(n_points: Any, limits: Any, default_limits: Floats) -> tuple[Floats, ...]:
@@ -32,20 +29,3 @@ def grid_axes(n_points: Any, limits: Any, default_limits: Floats) -> tuple[Float
     ends = check_intervals("limits", limits, n_features)
     ends = np.where(np.isfinite(ends), ends, default_limits)
     return tuple(np.linspace(*span, count) for span, count in zip(ends, counts, strict=True))
-
-
-def on_grid(function: Callable[[Floats], Floats], axes: tuple[Floats, ...]) -> Floats:
-    """`function` of every point of the grid, in blocks so that the points never all exist."""
-    values = np.empty([len(axis) for axis in axes])
-    if values[0].size > _BLOCK:
-        for index, first in enumerate(axes[0]):
-            inner = on_grid(lambda rest, x=first: function(np.insert(rest, 0, x, 1)), axes[1:])  # type: ignore[misc]
-            values[index] = inner
-        return values
-    for span in spans(len(values), _BLOCK // values[0].size):
-        block = values[span]
-        points = np.empty((*block.shape, len(axes)))
-        for feature, axis in enumerate(np.ix_(axes[0][span], *axes[1:])):
-            points[..., feature] = axis
-        block[...] = function(points.reshape(-1, len(axes))).reshape(block.shape)
-    return values

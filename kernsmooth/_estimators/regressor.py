@@ -9,13 +9,13 @@ from scipy import special
 from sklearn.base import RegressorMixin
 
 from kernsmooth._core.checks import check_choice
+from kernsmooth._core.grids import on_grid
 from kernsmooth._core.polynomial import MOST_TERMS, n_terms
 from kernsmooth._core.regression import LocalRegression
-from kernsmooth._core.sample import Sample
 from kernsmooth._core.settings import Settings
 from kernsmooth._estimators.binned import BinnedEstimator
-from kernsmooth._estimators.grids import grid_axes, on_grid
-from kernsmooth._estimators.validation import check_column, check_points, check_sample, check_shares
+from kernsmooth._estimators.grids import grid_axes
+from kernsmooth._estimators.validation import check_points, check_shares
 from kernsmooth._loops.jit import Floats
 
 
@@ -112,7 +112,7 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         -------
         self
         """
-        return self._fit_afresh(X, y, sample_weight)
+        return self._fit_afresh(X, self._required(y), sample_weight)
 
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -132,7 +132,7 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         -------
         self
         """
-        return self._fit_further(X, y, sample_weight)
+        return self._fit_further(X, self._required(y), sample_weight)
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
         """Compute the fit at each row.
@@ -229,14 +229,12 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
     def _model(self) -> LocalRegression:
         return cast(LocalRegression, self._fit.model)
 
-    def _sample(
-        self, points: Floats, y: Any, sample_weight: ArrayLike | None, weighting: str
-    ) -> Sample:
+    def _required(self, y: ArrayLike | None) -> ArrayLike:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        return check_sample(points, sample_weight, weighting, check_column(y, "y", len(points)))
+        return y
 
     def _settings(self, n_features: int) -> Settings:
         degree = self.degree

@@ -1,5 +1,6 @@
 """The pickle format: a version, the parameters, and plain arrays from which all is rebuilt."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,12 @@ class StoredEstimator(BaseEstimator):
 
     Public attributes are stored as they are, so they must be plain too.
     """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "__init__" in vars(cls):
+            # A search asks for the signature thrice a fit, which takes as long as a small fit.
+            cls.__init__.__signature__ = inspect.signature(cls.__init__)  # type: ignore[attr-defined]
 
     def _pack_model(self) -> dict[str, Any]:
         """The fitted state as numbers, strings and arrays, without what can be rebuilt."""

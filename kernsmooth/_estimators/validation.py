@@ -80,6 +80,15 @@ def check_points(estimator: BaseEstimator, X: ArrayLike, *, reset: bool = False)
     return np.require(points, requirements=["ALIGNED", "ENSUREARRAY"])
 
 
+def check_table(X: ArrayLike) -> Floats:
+    """Like `check_points`, for rows that no estimator's features are to be checked against."""
+    points: Any = X
+    if not _is_clean(X, 2):
+        _refuse_non_numbers(X, "X")
+        points = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
+    return np.require(points, requirements="AE")
+
+
 def check_column(values: ArrayLike, name: str, n_rows: int) -> Floats:
     """One float64 for each row."""
     column: Any = values
@@ -108,11 +117,12 @@ def check_sample(
     points: Floats,
     sample_weight: ArrayLike | None,
     weighting: str = "auto",
-    responses: Floats | None = None,
+    y: ArrayLike | None = None,
 ) -> Sample:
     """The rows that have weight, with their totals."""
     check_choice("weighting", weighting, ("auto", "counts", "relative"))
     weights = check_weights(sample_weight, len(points))
+    responses = None if y is None else check_column(y, "y", len(points))
     sample = weighted_sample(points, weights, responses, weighting)
     if len(sample.points) < len(points):  # no later pass will see the dropped rows
         require_finite(points, "X")

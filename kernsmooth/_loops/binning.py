@@ -1,24 +1,31 @@
 """Binning: D_b(k_b * mu_n) in Pham's equation 2.4."""
 
 from kernsmooth._loops.jit import Floats, Integers, loop, step
-from kernsmooth._loops.simd import Vector, lane, load4, store
-from kernsmooth._loops.tiles import WIDEST_PATCH, Scales, Slots, locate, spline_weights
-
-# Rows are taken from this many parts of the input in turn: in sorted data, each add would
-# otherwise wait for the one before.
-STREAMS = 8
+from kernsmooth._loops.simd import Vector, full8, lane, load4, load8, load_column8, store
+from kernsmooth._loops.tiles import (
+    BLOCK,
+    FIRST,
+    SPARE,
+    STRAY,
+    WIDEST_PATCH,
+    Finder,
+    Scales,
+    locate_block,
+    spline_rows,
+    spline_weights,
+)
 
 
 @step
 def _spread(
-    nodes: Floats, first: int, n_features: int, last: Vector, middle: Vector, outer: Vector
+    nodes: Floats, first: int, n_features: int, along: tuple[Vector, ...], by: float
 ) -> None:
-    """Add the outer product of the weights along each axis, from the flat position `first`."""
+    """Add `by` times the outer product of the weights along each axis, from a flat position."""
     side = WIDEST_PATCH >> n_features
     for i in range(4 if n_features > 2 else 1):
-        plane = last * lane(outer, i) if n_features > 2 else last
+        plane = along[2] * (by * lane(along[0], i) if n_features > 2 else by)
         for j in range(4 if n_features > 1 else 1):
-            line = plane * lane(middle, j) if n_features > 1 else plane
+            line = plane * lane(along[1], j) if n_features > 1 else plane
             position = first + (i * side + j) * side
             store(nodes, position, load4(nodes, position) + line)
 
@@ -26,51 +33,63 @@ def _spread(
 @loop
 def bin_rows(
     points: Floats,
+    scales: Scales,
+    finder: Finder,
+    spline: Floats,
     weights: Floats,
     responses: Floats | None,
     line: Floats,
-    scales: Scales,
-    slots: Slots,
-    keys: Integers,
-    spline: Floats,
     nodes: Floats,
-    turn: int,
+    start: int,
     missed: Integers,
-) -> tuple[int, int, bool]:
-    """Add rows to the patches `nodes[channel, tile]`, and list the rows that have no tile.
+) -> tuple[int, int]:
+    """Add rows to the patches `nodes[copy, channel, tile]`, and list those that have no tile.
 
-    Empty `weights` are ones. The channels are w, and with responses w r, w r**2 and perhaps
-    w**2, r being the residual from `line`: its level, its slopes, then its centre.
-    Stops when `missed` is full; returns the next turn, the count missed, and whether it is done.
+    Rows take the 2**k copies in turn: in sorted or tied data, each add would otherwise wait for
+    the last. `weights` and `responses` are columns; no weights means ones.
+    The channels are w, and with responses w r, w r**2 and
+    perhaps w**2, r being the residual from `line`: its level, its slopes, then its centre.
+    Stops when `missed` is full; returns the row to start again from, and the count missed.
     """
-    n_rows, n_features = len(points), len(scales)
-    patch = (WIDEST_PATCH >> n_features) ** n_features
-    channel = nodes.shape[1] * patch
-    n_turns, n_missed = (n_rows + STREAMS - 1) // STREAMS, 0
-    while turn < n_turns and n_missed + STREAMS <= len(missed):
-        row = turn
-        while row < n_rows:
-            tile, _, _, node, fractions = locate(points, row, scales, slots, keys)
-            if tile < 0:
-                missed[n_missed] = row
-                n_missed += 1
-            else:
-                weight = weights[row] if len(weights) else 1.0
-                last = spline_weights(spline, fractions[0]) * weight
-                middle = spline_weights(spline, fractions[1])
-                outer = spline_weights(spline, fractions[2])
-                first = tile * patch + node
-                _spread(nodes, first, n_features, last, middle, outer)
-                if responses is not None:
-                    residual = responses[row] - line[0]
-                    for axis in range(n_features):
-                        offset = points[row, axis] - line[1 + n_features + axis]
-                        residual -= line[1 + axis] * offset
-                    if len(nodes) > 3:
-                        _spread(nodes, first + 3 * channel, n_features, last * weight, middle, outer)
-                    last *= residual
-                    _spread(nodes, first + channel, n_features, last, middle, outer)
-                    _spread(nodes, first + 2 * channel, n_features, last * residual, middle, outer)
-            row += n_turns
-        turn += 1
-    return turn, n_missed, turn == n_turns
+    n_features, n_missed, cubics = len(scales), 0, spline_rows(spline)
+    channel = nodes.shape[2] * nodes.shape[3]
+    whole, real = finder.whole, finder.real
+    for lane_index in range(8):
+        real[lane_index] = (lane_index & (len(nodes) - 1)) * nodes.shape[1] * channel
+    copies = load8(real, 0)
+    while start < len(points) and n_missed + BLOCK <= len(missed):
+        count, n_strays, _ = locate_block(points, start, scales, finder, len(finder.keys), copies)
+        for stray in range(n_strays):
+            missed[n_missed + stray] = start + whole[STRAY + stray]
+        n_missed += n_strays
+        for vector in range((count + 7) >> 3):
+            row = 8 * vector
+            weight = load_column8(weights, start + row, 0) if len(weights) else full8(1.0)
+            store(real, SPARE + row, weight)
+            if responses is not None:
+                residual = load_column8(responses, start + row, 0) - line[0]
+                for axis in range(n_features):
+                    if line[1 + axis] != 0:
+                        offset = load_column8(points, start + row, axis)
+                        residual -= (offset - line[1 + n_features + axis]) * line[1 + axis]
+                store(real, SPARE + BLOCK + row, weight * residual)
+                store(real, SPARE + 2 * BLOCK + row, weight * residual * residual)
+        for row in range(count):
+            first = whole[FIRST + row]
+            if first < 0:
+                continue
+            along = (
+                spline_weights(cubics, real, 0, row),
+                spline_weights(cubics, real, n_features // 3, row),
+                spline_weights(cubics, real, n_features - 1, row),
+            )
+            _spread(nodes, first, n_features, along, real[SPARE + row])
+            if responses is not None:
+                _spread(nodes, first + channel, n_features, along, real[SPARE + BLOCK + row])
+                _spread(
+                    nodes, first + 2 * channel, n_features, along, real[SPARE + 2 * BLOCK + row]
+                )
+                if nodes.shape[1] > 3:
+                    _spread(nodes, first + 3 * channel, n_features, along, real[SPARE + row] ** 2)
+        start += BLOCK
+    return start, n_missed

@@ -28,7 +28,7 @@ PLAIN, SQUARED, DECLINE = range(3)  # the forms of a kernel
 # The rows of `metric`, which has a column for each feature:
 SCALE = 0  # one over the bandwidth
 SLACK = 1  # taken off each distance, in bandwidths
-EXCESS = 2  # how much narrower the Gaussian of a binned node is: see `_measure`
+EXCESS = 2  # how much narrower the Gaussian of a binned node is: see `measure`
 FADE = 3
 _FARTHEST = 1e300  # squared distances stop here, so that log densities stay finite
 
@@ -55,7 +55,7 @@ def _gap(boxes: Floats, node: int, queries: Floats, query: int, metric: Floats) 
 
 
 @step
-def _measure(u: Vector, metric: Floats, axis: int) -> Vector:
+def measure(u: Vector, metric: Floats, axis: int) -> Vector:
     """The squared distance along one axis, with slack, and from a binned node.
 
     Binning has already spread a node, so its kernel is narrower. Far away the spline's moment
@@ -142,7 +142,7 @@ def sum_leaves(
                 for axis in range(n_features):
                     u = load16(coordinates, axis * period + column)
                     u = (u - (queries[query, axis] - origins[repeat, axis])) * metric[SCALE, axis]
-                    squared = squared + _measure(u, metric, axis) if is_warped else squared + u * u
+                    squared = squared + measure(u, metric, axis) if is_warped else squared + u * u
                     if n_moments > 1:
                         store(scratch, offsets + axis * size + LANES * vector, u)
                 weights = load16(values, start + LANES * vector)

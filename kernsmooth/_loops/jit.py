@@ -1,6 +1,7 @@
 """How loops are compiled and cached."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -38,8 +39,15 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
 def frozen(array: Floats) -> Floats:
     """A read-only view, so that a loop compiles once whether or not its input is writable."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> Floats:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    spare = np.zeros(math.prod(shape) + 8)
+    start = -spare.__array_interface__["data"][0] % 64 // 8
+    return spare[start : start + len(spare) - 8].reshape(shape)
 
 
 def thread_count() -> int:

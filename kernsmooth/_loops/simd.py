@@ -88,7 +88,7 @@ def _choice(symbol: str) -> Callable[..., Any]:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(symbol, a, b), a, b)
 
 
-def _exp(builder: Any, x: Any) -> Any:
+def _exp(builder: Any, x: Any, degree: int = 11) -> Any:
     """exp(x) for x up to 709, to a relative 1e-14; zero where it would be subnormal."""
     kind, integers = x.type, ir.VectorType(_INT64, x.type.count)
 
@@ -101,8 +101,8 @@ def _exp(builder: Any, x: Any) -> Any:
     exponent, rest = builder.fsub(biased, rounder), x
     for part_of_log2 in (0.6931471803691238, 1.9082149292705877e-10):
         rest = _call(builder, "fmuladd", exponent, constant(-part_of_log2), rest)
-    series = constant(1 / math.factorial(11))
-    for power in reversed(range(11)):
+    series = constant(1 / math.factorial(degree))
+    for power in reversed(range(degree)):
         series = _call(builder, "fmuladd", series, rest, constant(1 / math.factorial(power)))
     bits = builder.shl(builder.bitcast(biased, integers), integers([52] * kind.count))
     value = builder.fmul(series, builder.bitcast(bits, kind))
@@ -117,7 +117,10 @@ for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
 _lanewise(operator.neg, 1, lambda builder, a: builder.fneg(a))
 
 exp = _function(1, _exp)
+rough_exp = _function(1, lambda builder, a: _exp(builder, a, 5))  # to a relative 4e-6
 sqrt = _function(1, lambda builder, a: _call(builder, "sqrt", a))
+floor = _function(1, lambda builder, a: _call(builder, "floor", a))
+fused_lanes = _function(3, lambda builder, *operands: _call(builder, "fma", *operands))
 minimum = _function(2, _choice("<"))
 maximum = _function(2, _choice(">"))
 where = _function(3, lambda builder, mask, a, b: builder.select(mask, a, b))
@@ -190,6 +193,54 @@ def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def store_whole(typing: Any, array: Any, at: Any, vector: Any) -> Any:
+    """Like `store`, for whole numbers and an array of int64."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, _INT64(vector.lanes))
+        whole = builder.fptosi(values[2], ir.VectorType(_INT64, vector.lanes))
+        builder.store(whole, builder.bitcast(address, whole.type.as_pointer()), align=8)
+
+    return types.none(array, at, vector), emit
+
+
+@intrinsic
+def load_column8(typing: Any, table: Any, row: Any, column: Any) -> Any:
+    """`table[row : row + 8, column]` in any layout; past the end, the last row repeats."""
+    vector = _VectorType(8)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array = context.make_array(table)(context, builder, values[0])
+        n_rows, stride = (builder.extract_value(part, 0) for part in (array.shape, array.strides))
+        first = cgutils.get_item_pointer(
+            context, builder, table, array, values[1:], boundscheck=context.enable_boundscheck
+        )
+        result = cgutils.alloca_once(builder, vector.llvm)
+
+        def load_each(offset_of: Callable[[Any], Any]) -> None:
+            loaded = vector.llvm(ir.Undefined)
+            for index in range(8):
+                offset = builder.mul(offset_of(_INT64(index)), stride)
+                value = builder.load(cgutils.pointer_add(builder, first, offset))
+                loaded = builder.insert_element(loaded, value, _INT32(index))
+            builder.store(loaded, result)
+
+        last = builder.sub(builder.sub(n_rows, values[1]), _INT64(1))
+        with builder.if_else(builder.icmp_signed("<", last, _INT64(7)), False) as (short, whole):
+            with short:
+                load_each(lambda i: builder.select(builder.icmp_signed("<", i, last), i, last))
+            with whole, builder.if_else(builder.icmp_signed("==", stride, _INT64(8))) as layouts:
+                with layouts[0]:
+                    address = builder.bitcast(first, vector.llvm.as_pointer())
+                    builder.store(builder.load(address, align=8), result)
+                with layouts[1]:
+                    load_each(lambda i: i)
+        return builder.load(result)
+
+    return vector(table, types.int64, types.int64), emit
+
+
+@intrinsic
 def fused(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """The scalar a * b + c, rounded once on every machine."""
     signature = types.float64(types.float64, types.float64, types.float64)
@@ -218,3 +269,17 @@ def gather8(typing: Any, array: Any, positions: Any, at: Any) -> Any:
         return result
 
     return vector(array, positions, types.int64), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Ask for the cache line at the flat position `at`, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, _INT64(1))
+        address = builder.bitcast(address, cgutils.voidptr_t)
+        prototype = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])  # read, keep, data
+
+    return types.none(array, at), emit

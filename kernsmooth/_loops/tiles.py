@@ -1,82 +1,164 @@
-"""Finding a row's tile, its cell there, and its spline weights.
+"""Finding rows' tiles, their cells there, and their spline weights.
 
 The lattice has a node at every whole `x * scale`, and is cut into cubic tiles of cells. A tile's
 patch holds all the nodes that its cells touch, so neighbouring patches overlap by three nodes.
 `scales` is a tuple so that each number of features compiles to its own unrolled code.
+
+Rows go through in blocks, a stage at a time: one loop that does it all is several times slower,
+since each row is then one long chain of dependent steps.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kernsmooth._loops.jit import Floats, Integers, loop, step
-from kernsmooth._loops.simd import Vector, fused, load4, maximum
+from kernsmooth._loops.simd import (
+    Vector,
+    floor,
+    full8,
+    fused_lanes,
+    load4,
+    load_column8,
+    maximum,
+    minimum,
+    store,
+    store_whole,
+)
 
 Scales = tuple[float, ...]
-Slots = NDArray[np.int32]  # a hash table of tile numbers plus one; 0 is a free slot
 
 OVERLAP = 3
 WIDEST_PATCH = 128  # halved for each feature: 64, 32 x 32 and 16 x 16 x 16 nodes
 FARTHEST_CELL = 2.0**48  # beyond it float64 cannot tell places in a cell apart
-_KEY_BIAS = 2**46  # makes cells positive, since unsigned division is faster
+BLOCK = 256
+NOWHERE = -(2**60)
+# Where the parts of a block start in `Finder.whole`: each row's first node among all the patches,
+# negative without a tile; the list of those strays; each row's entry in the directory.
+FIRST, STRAY, _ENTRY, WHOLE_SIZE = range(0, 4 * BLOCK, BLOCK)
+# In `Finder.real`, three parts each: rows' places in their cells; their keys; the caller's own.
+FRACTION, KEY, SPARE, _CORNER = range(0, 12 * BLOCK, 3 * BLOCK)
+REAL_SIZE = _CORNER + 3  # the cube's least key comes last
 _GOLDEN = 0x9E3779B97F4A7C15
 
 
-@step
-def locate(
-    points: Floats, row: int, scales: Scales, slots: Slots, keys: Integers
-) -> tuple[int, int, tuple[int, int, int], int, tuple[float, float, float]]:
-    """The row's tile or -1, its slot or -1, its key, its first node, and its place in the cell.
+class Finder(NamedTuple):
+    """How to find tiles by their keys, and room to do it for one block of rows."""
 
-    A row that is too far out, or not finite, has no slot. The two triples run from the last
-    feature to the first.
+    keys: Integers  # (n_tiles, n_features)
+    slots: NDArray[np.int32]  # a hash table of tile numbers plus one; 0 is a free slot
+    # A dense table is quicker. It learns the first node of each tile's patch, in place of NOWHERE,
+    # for the keys in a cube around the point `centre`. Its border stands for all outside.
+    directory: Integers
+    size: int  # of the cube
+    centre: Floats
+    # Rows of BLOCK values. Few arrays leave the inner loops' pointers in registers.
+    whole: Integers
+    real: Floats
+
+
+@step
+def _search(finder: Finder, row: int, n_features: int, n_tiles: int) -> int:
+    """The tile of a row of the block, or -1. A new tile is number `n_tiles`, if there is room."""
+    keys, slots, real, mixed = finder.keys, finder.slots, finder.real, np.uint64(0)
+    for axis in range(n_features):
+        key = real[KEY + axis * BLOCK + row]
+        if not abs(key) < FARTHEST_CELL / ((WIDEST_PATCH >> n_features) - OVERLAP):  # NaN too
+            return -1
+        mixed = (mixed + np.uint64(np.int64(key))) * np.uint64(_GOLDEN)
+    slot = (mixed >> np.uint64(32)) * np.uint64(len(slots)) >> np.uint64(32)
+    while slots[slot] > 0:
+        tile, differences = np.uint64(slots[slot] - 1), 0
+        for axis in range(n_features):
+            differences |= keys[tile, axis] ^ np.int64(real[KEY + axis * BLOCK + row])
+        if differences == 0:
+            return np.int64(tile)
+        slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
+    if n_tiles >= len(keys):
+        return -1
+    slots[slot] = n_tiles + 1
+    for axis in range(n_features):
+        keys[n_tiles, axis] = real[KEY + axis * BLOCK + row]
+    return n_tiles
+
+
+@step
+def locate_block(
+    points: Floats, start: int, scales: Scales, finder: Finder, n_tiles: int, offsets: Vector
+) -> tuple[int, int, int]:
+    """Fill FIRST, STRAY and FRACTION for the rows from `start`; count rows, strays and tiles.
+
+    Each eight rows' first nodes are moved by `offsets`.
     """
-    side = WIDEST_PATCH >> len(scales)
-    n_cells = np.uint64(side - OVERLAP)
-    key, fractions, node, mixed = (0, 0, 0), (0.0, 0.0, 0.0), 0, np.uint64(0)
-    for axis in range(len(scales)):
-        value = points[np.uint64(row), axis]
-        cell = np.floor(value * scales[axis])
-        if not abs(cell) < FARTHEST_CELL:
-            return -1, -1, key, node, fractions
-        biased = np.uint64(np.int64(cell) + _KEY_BIAS * (side - OVERLAP))
-        index = biased // n_cells
-        key = (np.int64(index) - _KEY_BIAS, key[0], key[1])
-        # One rounding keeps the place in the cell exact, however large the offset.
-        fractions = (fused(value, scales[axis], -cell), fractions[0], fractions[1])
-        node = node * side + np.int64(biased - index * n_cells)
-        mixed = (mixed + index) * np.uint64(_GOLDEN)
-    last_slot = np.uint64(len(slots) - 1)
-    slot = (mixed >> np.uint64(36)) & last_slot
-    while True:
-        tile = slots[slot] - 1
-        found = True
+    n_features, whole, real, size = len(scales), finder.whole, finder.real, finder.size
+    side = WIDEST_PATCH >> n_features
+    count = len(points) - start if len(points) - start < BLOCK else BLOCK
+    for axis in range(n_features):
+        middle = finder.centre[axis] * scales[axis] * (1 / (side - OVERLAP))
+        real[_CORNER + axis] = np.floor(middle - size / 2)
+    for vector in range((count + 7) >> 3):
+        row, node, entry = 8 * vector, full8(0.0), full8(0.0)
+        for axis in range(n_features):
+            values = load_column8(points, start + row, axis)
+            cell = floor(values * scales[axis])
+            # One rounding keeps the place in the cell exact, however large the offset.
+            store(real, FRACTION + axis * BLOCK + row, fused_lanes(values, scales[axis], -cell))
+            key = floor((cell + 0.5) * (1 / (side - OVERLAP)))
+            store(real, KEY + axis * BLOCK + row, key)
+            node = node * side + (cell - key * (side - OVERLAP))
+            place = minimum(maximum(key - real[_CORNER + axis], 0.0), size - 1)
+            entry = entry * size + place if axis else place
+        store_whole(whole, FIRST + row, minimum(maximum(node, 0.0), side**n_features) + offsets)
+        store_whole(whole, _ENTRY + row, entry)
+    n_unlisted, directory = np.uint64(0), finder.directory
+    for row in range(count):
+        first = whole[FIRST + row] + directory[np.uint64(whole[_ENTRY + row])]
+        whole[FIRST + row] = first
+        if first < 0:
+            whole[np.uint64(STRAY) + n_unlisted] = row
+            n_unlisted += np.uint64(1)
+    n_strays = 0
+    for index in range(np.int64(n_unlisted)):
+        row = whole[STRAY + index] & (BLOCK - 1)
+        tile = _search(finder, row, n_features, n_tiles)
+        n_tiles += tile == n_tiles
         if tile >= 0:
-            for axis in range(len(scales)):
-                found &= keys[np.uint64(tile), axis] == key[len(scales) - 1 - axis]
-        if found:
-            return tile, np.int64(slot), key, node, fractions
-        slot = (slot + np.uint64(1)) & last_slot
+            whole[FIRST + row] += tile * side**n_features - NOWHERE
+            is_inside = True
+            for axis in range(n_features):
+                is_inside &= 0 < real[KEY + axis * BLOCK + row] - real[_CORNER + axis] < size - 1
+            if is_inside:
+                directory[whole[_ENTRY + row]] = tile * side**n_features
+        else:
+            whole[STRAY + n_strays] = row
+            n_strays += 1
+    return count, n_strays, n_tiles
 
 
 @step
-def spline_weights(spline: Floats, fraction: float) -> Vector:
-    """The weights of the four nodes around a cell, from a (4, 4) table of cubics."""
-    weights = load4(spline, 12) * fraction + load4(spline, 8)
-    return maximum((weights * fraction + load4(spline, 4)) * fraction + load4(spline, 0), 0.0)
+def spline_rows(spline: Floats) -> tuple[Vector, ...]:
+    """A (4, 4) table of cubics, held in registers."""
+    return load4(spline, 0), load4(spline, 4), load4(spline, 8), load4(spline, 12)
+
+
+@step
+def spline_weights(rows: tuple[Vector, ...], real: Floats, axis: int, row: int) -> Vector:
+    """The weights of the four nodes around a row's cell."""
+    t = real[FRACTION + axis * BLOCK + row]
+    return maximum(((rows[3] * t + rows[2]) * t + rows[1]) * t + rows[0], 0.0)
 
 
 @loop
 def number_tiles(
-    points: Floats, scales: Scales, slots: Slots, keys: Integers, n_tiles: int, tiles: Integers
+    points: Floats, scales: Scales, finder: Finder, n_tiles: int, tiles: Integers
 ) -> int:
-    """Write each row's tile to `tiles`, adding new tiles while `keys` has room; count them."""
-    for row in range(len(points)):
-        tile, slot, key, _, _ = locate(points, row, scales, slots, keys)
-        if tile < 0 and slot >= 0 and n_tiles < len(keys):
-            tile = n_tiles
-            n_tiles += 1
-            slots[slot] = n_tiles
-            for axis in range(len(scales)):
-                keys[tile, axis] = key[len(scales) - 1 - axis]
-        tiles[row] = tile
+    """Write each row's tile or -1 to `tiles`, adding tiles while there is room; count them."""
+    start, patch = 0, (WIDEST_PATCH >> len(scales)) ** len(scales)
+    while start < len(points):
+        count, _, n_tiles = locate_block(points, start, scales, finder, n_tiles, full8(0.0))
+        for row in range(count):
+            first = finder.whole[FIRST + row]
+            tiles[np.uint64(start + row)] = first // patch if first >= 0 else -1
+        start += BLOCK
     return n_tiles
