@@ -1,0 +1,108 @@
+"""Ties look like infinitely sharp peaks, which drive a selector to zero. They are of three kinds.
+
+- Rounding: the rows are independent, and the bandwidth must stay above the step.
+- An atom, such as a sentinel or a mass of zeros: no bandwidth suits it, so it is set aside.
+- Copies, as counts or resampling make: they add weight to a row, but no information.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kernsmooth._core.sample import Sample, Totals
+from kernsmooth._loops.jit import Floats
+
+_ATOM_RATIO = 4  # of an atom's weight to its neighbours'
+# How many times noisier than independent rows the weights must be, for ties to count as copies.
+_COPY_RATIO, _ROUNDED_COPY_RATIO = 1.5, 2.5
+
+
+def has_repeats(sample: Sample) -> bool:
+    """Whether a weight stands for several equal rows."""
+    totals = sample.totals
+    return totals.are_counts and totals.squared_weight * totals.unit > totals.weight
+
+
+def least_atom(totals: Totals) -> float:
+    """The weight at which one value adds a sixteenth to the noise of all the rows."""
+    return (totals.weight * totals.own_weight) ** 0.5 / 4
+
+
+def may_count_atom(sample: Sample) -> bool:
+    """Whether one count is large enough to be an atom."""
+    weights = sample.weights
+    return weights is not None and has_repeats(sample) and weights.max() > least_atom(sample.totals)
+
+
+def merged_runs(points: Floats, weights: Floats | None, totals: Totals) -> Sample:
+    """One row for each run of equal rows."""
+    firsts = np.flatnonzero(np.append(True, (points[1:] != points[:-1]).any(axis=1)))
+    if len(firsts) == len(points):
+        return Sample(points, np.ones(len(points)) if weights is None else weights, totals)
+    if weights is None:
+        return Sample(points[firsts], np.diff(firsts, append=float(len(points))), totals)
+    return Sample(points[firsts], np.add.reduceat(weights, firsts), totals)
+
+
+def without_atoms(distinct: Sample) -> Sample:
+    """Ordered, distinct rows, with each atom cut down to the weight of its neighbours."""
+    weights = distinct.weights
+    assert weights is not None
+    heavy = np.flatnonzero(weights > least_atom(distinct.totals))
+    last = len(weights) - 1
+    around = last - abs(last - abs(heavy[:, None] + np.arange(-2, 3)))  # mirrored at the ends
+    usual = np.sort(weights[around.clip(0)], axis=1)[:, 2]
+    is_atom = weights[heavy] > _ATOM_RATIO * usual
+    if not is_atom.any():
+        return distinct
+    weights = weights.copy()
+    weights[heavy[is_atom]] = usual[is_atom]
+    return _reweighted(distinct, weights)
+
+
+def without_binned_atoms(nodes: Sample, suspects: Floats, radius: float) -> tuple[Sample, Floats]:
+    """The same for binned rows of one feature, and those of the `suspects` that were atoms."""
+    assert nodes.weights is not None
+    weights, atoms = nodes.weights.copy(), []
+    for suspect in suspects:
+        radii = np.abs(nodes.points[:, 0] - suspect) / radius
+        weight, beside = weights[radii < 1].sum(), weights[(radii >= 1) & (radii < 5)].sum()
+        usual = max(beside / 4, nodes.totals.own_weight)
+        if weight > _ATOM_RATIO * usual:
+            weights[radii < 1] *= usual / weight
+            atoms.append(suspect)
+    return _reweighted(nodes, weights) if atoms else nodes, np.array(atoms)
+
+
+def _reweighted(sample: Sample, weights: Floats) -> Sample:
+    """With lower weights, as if rows had been dropped."""
+    totals, weight = sample.totals, float(weights.sum())
+    squared_weight = totals.squared_weight * weight / totals.weight
+    return Sample(
+        sample.points, weights, replace(totals, weight=weight, squared_weight=squared_weight)
+    )
+
+
+def without_copies(distinct: Sample, step: float = 0.0) -> Sample:
+    """Distinct rows, with the size of the independent sample that would be as noisy.
+
+    With a `step`, they are the ascending values of one feature.
+    """
+    weights = distinct.weights
+    assert weights is not None
+    if not step:
+        return with_noise(distinct, float(np.square(weights).sum()))
+    # Second differences along the grid remove the density, and leave the noise.
+    gaps = np.minimum(np.diff(distinct.points[:, 0]), 3 * step) / step
+    on_grid = np.bincount(np.append(0, gaps.round().cumsum()).astype(np.int64), weights)
+    noise = float(np.square(np.diff(on_grid, 2)).sum()) / 6
+    return with_noise(distinct, noise, _ROUNDED_COPY_RATIO)
+
+
+def with_noise(sample: Sample, squared_weight: float, least_ratio: float = _COPY_RATIO) -> Sample:
+    """With Kish's size for this sum of squares, if that is clearly the smaller."""
+    totals = sample.totals
+    if squared_weight <= least_ratio * (1 + 1e-9) * totals.weight * totals.own_weight:
+        return sample
+    squared_weight = min(squared_weight, totals.weight**2 / 1.01)
+    return replace(sample, totals=replace(totals, squared_weight=squared_weight, are_counts=False))
