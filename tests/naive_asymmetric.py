@@ -44,7 +44,7 @@ def kernel_matrix(x, rows, weights, method, bandwidth, kernel="gaussian", bounds
     return PROFILES[kernel](patil_radii(x, rows, weights, method, bandwidth))
 
 
-def quadrature(edges, order=20):
+def quadrature(edges, order=12):
     nodes, weights = np.polynomial.legendre.leggauss(order)
     half = np.diff(edges)[:, None] / 2
     return (edges[:-1, None] + half * (1 + nodes)).ravel(), (half * weights).ravel()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre, polynomial
+from scipy import special
 
 from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops.distribution import (
@@ -19,7 +20,7 @@ from kernsmooth._loops.jit import Floats
 
 # Lobatto's nodes on (0, 1), so that no step can hide between a panel's end and its first node.
 # The two outer ones lie just inside, so that a jump between two panels belongs to neither.
-_NODES = np.r_[1e-12, (legendre.Legendre.basis(8).deriv().roots() + 1) / 2, 1 - 1e-12]
+_NODES = np.r_[1e-12, (special.roots_jacobi(7, 1, 1)[0] + 1) / 2, 1 - 1e-12]
 _TO_LEGENDRE = np.linalg.inv(legendre.legvander(2 * _NODES - 1, 8))
 _TO_POWERS = np.linalg.inv(polynomial.polyvander(_NODES - 0.5, 8))
 _PIECES = 3  # into which a rough panel is cut

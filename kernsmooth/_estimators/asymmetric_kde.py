@@ -194,15 +194,10 @@ class AsymmetricKDE(DensityEstimator):
 
     def _build(self, rows: Rows, settings: Settings) -> None:
         self._model = fit_density(rows, settings)
-        self._inputs = rows, settings
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        state["attributes"].pop("_inputs", None)
-        return state
+        self._state = rows, settings
 
     def _pack_model(self) -> dict[str, Any]:
-        rows, settings = self._inputs
+        rows, settings = self._state
         weights = None if (rows.weights == 1).all() else rows.weights
         return {"points": rows.points, "weights": weights, **asdict(settings)}
 

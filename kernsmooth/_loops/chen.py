@@ -4,7 +4,6 @@ In bandwidths, let a query lie x from a bound and a row z. The gamma kernel is t
 to exp(-D), with the deviance D = x log(x / z) + z - x. The beta kernel has one D for each bound.
 """
 
-import math
 from typing import NamedTuple
 
 from kernsmooth._loops.jit import Floats, Integers, loop, step
@@ -56,12 +55,19 @@ def _deviances(points: Points, start: int, queries: Queries, query: int) -> Vect
 
 
 @loop
-def log_deviance_sums(
-    points: Points, weights: Floats, depth: float, queries: Queries, counts: Integers, out: Floats
+def deviance_sums(
+    points: Points,
+    weights: Floats,
+    depth: float,
+    queries: Queries,
+    counts: Integers,
+    out: Floats,
+    log_units: Floats,
 ) -> None:
-    """The log of the weighted sum of exp(-D) over sorted points, padded by a vector at each end.
+    """The weighted sum of exp(-D), in its own unit, over sorted points padded by a vector.
 
     D grows away from the query, so each direction stops once it is `depth` above the least.
+    Expects `log_units` to hold the factors that were left out.
     """
     for query in range(len(out)):
         centre = min(max(counts[query] - LANES // 2, 0), len(weights) - LANES)
@@ -74,7 +80,7 @@ def log_deviance_sums(
                 deviances = _deviances(points, start, queries, query)
                 sums += exp(minimum(least - deviances, 0.0)) * load16(weights, start)
                 start, latest = start + stride, lane(deviances, LANES - 1 if stride > 0 else 0)
-        out[query] = math.log(total(sums)) - least
+        out[query], log_units[query] = total(sums), log_units[query] - least
 
 
 @loop

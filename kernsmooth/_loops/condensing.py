@@ -84,7 +84,9 @@ def cut_by_distance(
     start, count = 0, 0
     while start < len(values):
         distance = min(values[start] - low, high - values[start])
-        scale = min(distance, math.sqrt(distance * (1 - distance / (high - low))) * math.sqrt(bandwidth))
+        scale = min(
+            distance, math.sqrt(distance * (1 - distance / (high - low))) * math.sqrt(bandwidth)
+        )
         ends[count] = start = _cell_end(values, start, scale / cells_per_scale)
         count += 1
     return count
@@ -121,8 +123,9 @@ def _write_gauss_rule(rows: Rows, start: int, stop: int, out: Floats, at: int) -
     values, weights, ranks = rows
     first, last = values[start], values[stop - 1]
     first_rank, last_rank = rank_of(ranks, start), rank_of(ranks, stop - 1)
+    spread = last_rank - first_rank
     # Moments about the median keep their digits, also when one row outweighs the others.
-    middle = min(_run_end(ranks, start, stop, (last_rank - first_rank) / 2), stop - 1)
+    middle = min(_run_end(ranks, start, stop, spread / 2), stop - 1)
     centre = values[middle - (weight_of(weights, middle - 1) > weight_of(weights, middle))]
     weight, s1, s2, s3, s4, s5 = _moments(rows, start, stop, centre)
     mean, mean_rank = s1 / weight, s4 / weight
@@ -136,7 +139,7 @@ def _write_gauss_rule(rows: Rows, start: int, stop: int, out: Floats, at: int) -
         rank = first_rank + mean_rank + slope * roots[index]
         out[0, at + index] = min(max(value, first), last)
         out[1, at + index] = weight * (abs(roots[1 - index]) / (roots[1] - roots[0]))
-        out[2, at + index] = min(max(rank, first_rank), last_rank)
+        out[2, at + index] = min(max(rank, first_rank - spread), last_rank + spread)
 
 
 @loop

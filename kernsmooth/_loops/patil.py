@@ -1,6 +1,5 @@
 """Sums of two-piece kernels: one scale for the rows on each side of a query."""
 
-import math
 from typing import NamedTuple
 
 from kernsmooth._loops.jit import Floats, Integers, loop, step
@@ -111,7 +110,7 @@ def _nearest_radius(side: Side, query: Query) -> float:
 
 
 @loop
-def log_two_piece_sums(
+def two_piece_sums(
     lower: Side,
     upper: Side,
     kernel: int,
@@ -120,8 +119,9 @@ def log_two_piece_sums(
     queries: tuple[Floats, ...],
     counts: tuple[Integers, Integers],
     out: Floats,
+    log_units: Floats,
 ) -> None:
-    """The log of the weighted sum of k over the points within `reach` of each query.
+    """The weighted sum of k over the points within `reach` of each query, in its own unit.
 
     `queries` are the anchors, the offsets, and the rates for the points below and above. With
     `follows_tails`, the reach counts from the nearest point, so that no sum is empty.
@@ -138,10 +138,11 @@ def log_two_piece_sums(
             nearest = min(_nearest_radius(lower, down), _nearest_radius(upper, up))
             if nearest > 1:
                 least = _least_radius(upper, up, _least_radius(lower, down, nearest))
-        sums = _side_sum(lower, down, kernel, least, reach + least)
-        counted = total(sums + _side_sum(upper, up, kernel, least, reach + least))
-        log_nearest = -0.5 * least * least if kernel == GAUSSIAN else -least
-        out[row] = log_nearest + math.log(max(counted + uncounted, 1e-3 * counted))
+        radius = reach + least * (1 + 1e-12)  # far out, the reach is lost in rounding
+        sums = _side_sum(lower, down, kernel, least, radius)
+        counted = total(sums + _side_sum(upper, up, kernel, least, radius))
+        log_units[row] = -0.5 * least * least if kernel == GAUSSIAN else -least
+        out[row] = max(counted + uncounted, 1e-3 * counted)
 
 
 @loop

@@ -13,7 +13,7 @@ from kernsmooth._core.sample import Sample, Totals
 from kernsmooth._loops.jit import Floats
 
 SELECTORS = ("auto", "quantile_spacing", *RULES)
-_AUTO_FACTORS = {"continuous": 1.0, "stepwise": 1.0, "sample_point": 1.0, "gamma": 1.0, "beta": 1.0}
+_SAMPLE_POINT_FACTOR = 0.7  # its bias is larger; near the least L1 error on common shapes
 _MOST_SPACINGS = 2**20  # of more rows, evenly spaced ranks stand for all
 
 
@@ -33,8 +33,9 @@ def select_bandwidth(
         spreads = np.array([_spacing_spread(column, totals) for column in columns])
         gaussian = 1.06 * spreads * totals.n_effective ** (-1 / (n_features + 4))
     else:
-        bias_order = 2 if is_chen else 1
-        factor = _AUTO_FACTORS[method] * totals.n_effective ** (-1 / (n_features + 2 * bias_order))
+        bias_order = 2 if is_chen else 1  # in the kernel's width
+        factor = totals.n_effective ** (-1 / (n_features + 2 * bias_order))
+        factor *= _SAMPLE_POINT_FACTOR if method == "sample_point" else 1.0
         spreads = np.array([_robust_spread(column, totals) for column in columns])
         gaussian = np.maximum(factor * spreads, np.minimum(list(map(_step, columns)), spreads))
     if is_chen:

@@ -34,16 +34,19 @@ class Column(NamedTuple):
 
     @property
     def total_weight(self) -> float:
-        last = np.array(len(self.values) - 1)
-        return float(self.weight_below(last) + self.weights[last])
+        return float(self.weight_from(np.array(0), np.array(len(self.values) - 1)))
 
     def ranks(self, index: Integers | None = None) -> Floats:
         """Of some values, or of all."""
         index = np.arange(len(self.values)) if index is None else index
-        return index + 1.0 if self.has_unit_weights else self.stored_ranks[index]
+        return np.add(index, 1.0) if self.has_unit_weights else self.stored_ranks[index]
 
     def weight_below(self, index: Integers) -> Floats:
         return self.ranks(index) - (self.weights[index] + 1) / 2
+
+    def weight_from(self, first: Integers, last: Integers) -> Floats:
+        """That of each run of values, with both its ends."""
+        return self.weight_below(last) + self.weights[last] - self.weight_below(first)
 
     def index_of_share(self, shares: Floats | float) -> Integers:
         """The first value at which the weight so far reaches each share of the whole."""

@@ -9,12 +9,13 @@ import numpy as np
 
 from kernsmooth._core.asymmetric.chen import ChenKernels, log_reweighting, off_the_bounds
 from kernsmooth._core.asymmetric.column import Column, counts_up_to, padded
+from kernsmooth._core.asymmetric.panels import chen_panels, patil_panels
 from kernsmooth._core.asymmetric.patil import EXACT, PatilKernels
-from kernsmooth._core.asymmetric.patil_masses import covering_panels, row_masses
+from kernsmooth._core.asymmetric.patil_masses import row_masses
 from kernsmooth._core.checks import require_finite
 from kernsmooth._core.distribution import Distribution, Panels, integrate
 from kernsmooth._core.threads import in_threads, spans
-from kernsmooth._loops.chen import log_deviance_sums
+from kernsmooth._loops.chen import deviance_sums
 from kernsmooth._loops.condensing import cut_by_distance
 from kernsmooth._loops.jit import Floats
 
@@ -32,8 +33,13 @@ class LineDensity(ABC):
     _log_mass: float
 
     @abstractmethod
-    def _log_sum(self, anchors: Floats, offsets: Floats, follows_tails: bool) -> Floats:
-        """At each `anchor + offset`. Unless it `follows_tails`, a negligible sum may be 0."""
+    def _scaled_sums(
+        self, anchors: Floats, offsets: Floats, follows_tails: bool
+    ) -> tuple[Floats, Floats]:
+        """The sums at each `anchor + offset`, and the logs of the units that they are in.
+
+        Unless it `follows_tails`, a negligible sum may be 0.
+        """
 
     @abstractmethod
     def _panels(self) -> Panels:
@@ -43,19 +49,17 @@ class LineDensity(ABC):
     def _support(self) -> Floats: ...
 
     def log_density(self, points: Floats) -> Floats:
-        values = points[:, 0]
-        require_finite(values, "X")
+        require_finite(points, "X")
+        return self._in_tasks(lambda span: self._log_density(points[span, 0]), len(points), 2**15)
 
-        def in_order(span: slice) -> Floats:
-            order = np.argsort(values[span])  # neighbours share their memory and their branches
-            sums = np.empty(len(order))
-            sums[order] = self._log_sum(values[span][order], np.zeros(len(order)), True)
-            return sums
-
-        out = self._in_tasks(in_order, len(values), 2**15)
-        out -= self._log_mass
-        out[(values < self._bounds[0]) | (values > self._bounds[1])] = -np.inf
-        return out
+    def _log_density(self, values: Floats) -> Floats:
+        order = np.argsort(values)  # neighbours share their memory and their branches
+        values = values.take(order)
+        sums, log_units = self._scaled_sums(values, np.zeros(len(values)), True)
+        sums[(values < self._bounds[0]) | (values > self._bounds[1])] = 0.0
+        with np.errstate(divide="ignore"):
+            values[order] = np.log(sums) + log_units - self._log_mass
+        return values
 
     def cdf(self, values: Floats) -> Floats:
         return self._distribution.cdf(values)
@@ -71,10 +75,11 @@ class LineDensity(ABC):
         return Distribution(self._sums, self._panels(), tuple(self._support()), _CDF_TOLERANCE)
 
     def _sums(self, anchors: Floats, offsets: Floats) -> Floats:
-        def log_sums(span: slice) -> Floats:
-            return self._log_sum(anchors[span], offsets[span], False)
+        def plain_sums(span: slice) -> Floats:
+            sums, log_units = self._scaled_sums(anchors[span], offsets[span], False)
+            return sums * np.exp(log_units)
 
-        return np.exp(self._in_tasks(log_sums, len(anchors), 2**12))
+        return self._in_tasks(plain_sums, len(anchors), 2**12)
 
     def _in_tasks(self, work: Callable[[slice], Floats], n_queries: int, size: int) -> Floats:
         size = min(size, _MOST_TERMS_PER_TASK // self._n_terms)
@@ -86,23 +91,30 @@ class PatilLine(LineDensity):
         self._kernels, self._bounds = kernels, kernels.bounds
         self._two_piece = kernels.summed(EXACT if is_exact else kernels.fast_precision())
         self._n_terms = len(self._two_piece)
-        column, kernel = kernels.column, kernels.kernel
+        self._log_mass = math.log(self._mass(is_exact))
+
+    def _mass(self, is_exact: bool) -> float:
+        kernels = self._kernels
+        whole_kernel = kernels.bandwidth * math.exp(kernels.kernel.log_mass())
         if kernels.rows_set_scales and np.isinf(self._bounds).all():
-            self._log_mass = math.log(column.total_weight * kernels.bandwidth) + kernel.log_mass()
-        elif is_exact:
-            self._log_mass = math.log((column.weights * row_masses(kernels)).sum())
-        else:
-            self._log_mass = math.log(integrate(self._sums, self._panels(), _MASS_TOLERANCE))
+            return kernels.column.total_weight * whole_kernel
+        if is_exact:
+            return (kernels.column.weights * row_masses(kernels)).sum()
+        # A kernel falls short of its whole mass by no more than the share of weight it spans.
+        panels, lone_weight = patil_panels(kernels, least_share=_MASS_TOLERANCE / 3)
+        return integrate(self._sums, panels, _MASS_TOLERANCE) + lone_weight * whole_kernel
 
     def limits(self) -> Floats:
         return self._kernels.limits()[None]
 
-    def _log_sum(self, anchors: Floats, offsets: Floats, follows_tails: bool) -> Floats:
+    def _scaled_sums(
+        self, anchors: Floats, offsets: Floats, follows_tails: bool
+    ) -> tuple[Floats, Floats]:
         ranks = None if self._kernels.rows_set_scales else self._kernels.ranks(anchors, offsets)
-        return self._two_piece.log_at(anchors, offsets, ranks, follows_tails)
+        return self._two_piece.at(anchors, offsets, ranks, follows_tails)
 
     def _panels(self) -> Panels:
-        return covering_panels(self._kernels)
+        return patil_panels(self._kernels)[0]
 
     def _support(self) -> Floats:
         return self._kernels.span(1.0) if self._kernels.kernel.is_compact else self._bounds
@@ -127,23 +139,18 @@ class ChenLine(LineDensity):
     def limits(self) -> Floats:
         return self._kernels.limits()[None]
 
-    def _log_sum(self, anchors: Floats, offsets: Floats, follows_tails: bool) -> Floats:
-        queries, log_peaks = self._kernels.queries(anchors, offsets)
+    def _scaled_sums(
+        self, anchors: Floats, offsets: Floats, follows_tails: bool
+    ) -> tuple[Floats, Floats]:
+        queries, log_units = self._kernels.queries(anchors, offsets)
         counts, out = counts_up_to(self._kernels.values, anchors, offsets), np.empty(len(anchors))
-        log_deviance_sums(self._kernels.points, self._weights, self._depth, queries, counts, out)
-        return out + log_peaks
+        deviance_sums(
+            self._kernels.points, self._weights, self._depth, queries, counts, out, log_units
+        )
+        return out, log_units
 
     def _panels(self) -> Panels:
-        """Of rows half a kernel apart, each covers its halves of the gaps beside it."""
-        values = self._kernels.values
-        steps = np.minimum(2 * np.diff(values) / self._kernels.widths(values[1:]), 1.0)
-        is_kept = np.diff(np.floor(np.cumsum(steps)), prepend=0.0) > 0
-        values = np.unique(np.append(values[1:][is_kept], values[[0, -1]]))
-        widths, halves = self._kernels.widths(values), np.diff(values) / 2
-        before = np.minimum(np.append(values[0] - self._bounds[0], halves), 12 * widths)
-        after = np.minimum(np.append(halves, self._bounds[1] - values[-1]), 12 * widths)
-        counts = np.ceil((before + after) / (2 * widths)).astype(np.int64)
-        return Panels(values, -before, before + after).split(np.maximum(counts, 1))
+        return chen_panels(self._kernels)
 
     def _support(self) -> Floats:
         return self._bounds

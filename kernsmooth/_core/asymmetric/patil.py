@@ -22,7 +22,7 @@ PATIL_METHODS = ("continuous", "stepwise", "sample_point")
 BESIDE = np.array([-5e-324, 0.0])  # the offsets of the limits from the left and from the right
 EXACT = Precision(math.inf, 0.0, 0.0, 1e-18)
 # A kernel with a kink or a jump needs finer cells for the same error.
-_CELLS_PER_SCALE = {"gaussian": 2.5, "exponential": 20.0, "triweight": 24.0, "tophat": 512.0}
+_CELLS_PER_SCALE = {"gaussian": 2.5, "exponential": 12.0, "triweight": 24.0, "tophat": 256.0}
 
 
 class PatilKernels:
@@ -37,7 +37,7 @@ class PatilKernels:
 
     def ranks(self, anchors: Floats, offsets: Floats | None = None) -> Floats:
         """The rank at each `anchor + offset`."""
-        anchors = np.require(anchors, requirements="CW")
+        anchors = np.require(anchors, requirements=["C", "W"])
         offsets = np.zeros(len(anchors)) if offsets is None else offsets
         counts, out = counts_up_to(self.column.values, anchors, offsets), np.empty(len(anchors))
         ranks_at(tuple(self.column), self._is_stepwise, anchors, offsets, counts, out)
@@ -54,8 +54,8 @@ class PatilKernels:
         lower, upper = self.scales(column.ranks(tried))
         first = np.searchsorted(column.values, column.values[tried] - lower)
         last = np.searchsorted(column.values, column.values[tried] + upper, side="right") - 1
-        crowd = (column.weight_below(last) + column.weights[last] - column.weight_below(first)).max()
-        return Precision(_CELLS_PER_SCALE.get(self.kernel.name, 64.0), 0.02, crowd / 20, 1e-6)
+        crowd = column.weight_from(first, last).max()  # about the largest sum
+        return Precision(_CELLS_PER_SCALE.get(self.kernel.name, 64.0), 0.005, crowd / 20, 1e-6)
 
     def summed(self, precision: Precision) -> TwoPieceSum:
         layout = self.scale_per_rank, (self.top_rank, 0.0), self.rows_set_scales

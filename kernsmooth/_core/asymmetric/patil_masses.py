@@ -1,4 +1,4 @@
-"""The integrals of Patil's kernels: row by row to 1e-9, or panels for integrating their sum."""
+"""The integral of each row's kernel under Patil's methods, to 1e-9."""
 
 import math
 
@@ -8,45 +8,15 @@ from kernsmooth._core.asymmetric.column import Column
 from kernsmooth._core.asymmetric.patil import BESIDE, PatilKernels
 from kernsmooth._core.asymmetric.quadrature import gauss_legendre
 from kernsmooth._core.asymmetric.sides import Precision, TwoPieceSum
-from kernsmooth._core.distribution import Panels, places_in_runs
+from kernsmooth._core.distribution import places_in_runs
 from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops.jit import Floats, Integers
 
 _NEGLIGIBLE = 1e-14
 _ROWS_PER_PART = 2**13
-_FINE_CELLS = {"gaussian": 100.0, "exponential": 400.0}  # per scale; other kernels need every node
-_GOLDEN = (math.sqrt(5) - 1) / 2
-
-
-def covering_panels(kernels: PatilKernels) -> Panels:
-    """Even panels over each cluster of rows, as far as its kernels reach."""
-    column, (low, high) = kernels.column, kernels.bounds
-    reach, width = kernels.kernel.reach(1e-7), math.pi * kernels.bandwidth
-    breaks = _wide_gaps(column.values, 4 * reach * kernels.bandwidth + 4 * width)
-    firsts, lasts = np.append(0, breaks + 1), np.append(breaks, len(column.values) - 1)
-    # Scattered phases keep lone rows from all having the same error. Only rows at the median can
-    # be narrow on both sides, and so hide between nodes: a panel ends there.
-    anchors, phases = column.values[firsts], np.arange(len(firsts)) * _GOLDEN % 1
-    median = column.index_of_share(0.5)
-    central = np.searchsorted(lasts, median)
-    anchors[central], phases[central] = column.values[median], 0.0
-    leftwards = reach * kernels.scales(column.ranks(lasts) + 0.5)[1]
-    rightwards = reach * kernels.scales(column.ranks(firsts) - 0.5)[0]
-    starts = np.maximum(column.values[firsts] - anchors - leftwards, low - anchors)
-    stops = np.minimum(column.values[lasts] - anchors + rightwards, high - anchors)
-    first_steps = np.floor(starts / width - phases)
-    counts = (np.ceil(stops / width - phases) - first_steps).astype(np.int64)
-    steps = np.repeat(first_steps + phases, counts) + places_in_runs(counts)
-    anchors = np.repeat(anchors, counts)
-    starts, stops = np.clip([steps * width, (steps + 1) * width], low - anchors, high - anchors)
-    return Panels(anchors, starts, stops - starts).take(stops > starts)
-
-
-def _wide_gaps(values: Floats, width: float) -> Integers:
-    """The rows that such a gap follows. Most runs of 64 rows are too short to hold one."""
-    runs = np.flatnonzero(np.diff(values[::64], append=values[-1]) > width)
-    rows = (64 * runs[:, None] + np.arange(64)).ravel()
-    return rows[values.take(rows + 1, mode="clip") - values.take(rows, mode="clip") > width]
+# Cells per scale at which nodes can be condensed, once enough rows average their errors away.
+_FINE_CELLS = {"gaussian": 200.0, "tophat": math.inf}
+_MANY_ROWS = 2**13
 
 
 def row_masses(kernels: PatilKernels) -> Floats:
@@ -135,11 +105,13 @@ class _ClosedUpLine:
 
     def _sum_nodes(self, nodes: _Nodes, rows: Floats) -> Floats:
         kernels = self._kernels
-        precision = Precision(_FINE_CELLS.get(kernels.kernel.name, math.inf), 2e-4, math.inf, _NEGLIGIBLE)
+        is_large = len(self._rows) > _MANY_ROWS
+        cells = _FINE_CELLS.get(kernels.kernel.name, 1600.0) if is_large else math.inf
+        precision = Precision(cells, 4e-5, math.inf, _NEGLIGIBLE)
         layout = kernels.scale_per_rank, (0.0, kernels.top_rank), True
         sums = TwoPieceSum(nodes, kernels.kernel, *layout, precision)
 
         def masses(span: slice) -> Floats:
-            return np.exp(sums.log_at(rows[span], np.zeros_like(rows[span]), None, False))
+            return sums.at(rows[span], np.zeros_like(rows[span]), None, False)[0]
 
         return np.concatenate(in_threads(masses, spans(len(rows), 2**23 // len(sums))))

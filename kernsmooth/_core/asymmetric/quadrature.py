@@ -5,7 +5,7 @@ import numpy as np
 from kernsmooth._core.distribution import places_in_runs
 from kernsmooth._loops.jit import Floats
 
-_FEW, _MANY = 2, 12
+_FEW, _MANY = 2, 16
 _NODES, _WEIGHTS = np.hstack([np.polynomial.legendre.leggauss(order) for order in (_MANY, _FEW)])
 
 

@@ -11,7 +11,7 @@ from kernsmooth._core.kernels import Kernel
 from kernsmooth._core.threads import in_threads
 from kernsmooth._loops.condensing import cut_by_rank
 from kernsmooth._loops.jit import Floats
-from kernsmooth._loops.patil import Side, fill_margins, log_two_piece_sums
+from kernsmooth._loops.patil import Side, fill_margins, two_piece_sums
 
 
 class Precision(NamedTuple):
@@ -56,18 +56,21 @@ class TwoPieceSum:
     def __len__(self) -> int:
         return len(self._sides[0].points)
 
-    def log_at(
+    def at(
         self, anchors: Floats, offsets: Floats, ranks: Floats | None, follows_tails: bool
-    ) -> Floats:
-        """At queries with those `ranks`. Unless it `follows_tails`, a negligible sum may be 0."""
-        out = np.empty(len(anchors))
+    ) -> tuple[Floats, Floats]:
+        """The sums at queries with those `ranks`, and the logs of the units that they are in.
+
+        Unless it `follows_tails`, every unit is 1, and a negligible sum may be 0.
+        """
+        out = np.empty(len(anchors)), np.empty(len(anchors))
         rates = [
             np.ones(len(anchors)) if ranks is None else self._rates(ranks, zero)
             for zero in self._zero_ranks
         ]
         counts = tuple(counts_up_to(side.points, anchors, offsets) for side in self._sides)
         settings = self._kernel.code, self._reach, follows_tails and not self._kernel.is_compact
-        log_two_piece_sums(*self._sides, *settings, (anchors, offsets, *rates), counts, out)
+        two_piece_sums(*self._sides, *settings, (anchors, offsets, *rates), counts, *out)
         return out
 
     def _rates(self, ranks: Floats, zero_rank: float) -> Floats:
