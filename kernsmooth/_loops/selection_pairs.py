@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from kernsmooth._loops.jit import Floats, Integers, loop
-from kernsmooth._loops.simd import exp, full8, full16, load8, load16, minimum, store, total
+from kernsmooth._loops.simd import exp, full16, load16, minimum, store, total
 
-N_LAGS = 256
+N_LAGS = 128
 BUCKETS_PER_OCTAVE, LEAST_OCTAVE, N_OCTAVES = 32, -24, 48  # of squared distances
 
 
@@ -99,18 +99,19 @@ def tally_distances(
 
 @loop
 def laplacian_sum(
-    squares: Floats, masses: Floats, variance: float, order: int, n_features: int
+    squares: Floats, masses: Floats, variance: float, order: int, n_features: int, extra: float
 ) -> float:
-    """Sum a power of the Laplacian of a Gaussian, scaled to 1 at 0, over whole vectors of pairs.
+    """Sum a power of the Laplacian of a Gaussian, plus `extra` times the power that is two higher.
 
-    That is a Laguerre polynomial times the Gaussian.
+    Each is scaled to 1 at 0, and is a Laguerre polynomial times the Gaussian. The pairs come in
+    whole vectors.
     """
-    half, sums = n_features / 2, full8(0.0)
-    for at in range(0, len(squares), 8):
-        x = minimum(load8(squares, at) * (0.5 / variance), 1e3)
-        lower, polynomial = full8(0.0), full8(1.0)
-        for k in range(order):
-            higher = ((2 * k + half - x) * polynomial - k * lower) * (1 / (k + half))
-            lower, polynomial = polynomial, higher
-        sums += load8(masses, at) * polynomial * exp(-x)
+    half, sums = n_features / 2, full16(0.0)
+    for at in range(0, len(squares), 16):
+        x = minimum(load16(squares, at) * (0.5 / variance), 1e3)
+        lowest, lower, highest = full16(0.0), full16(0.0), full16(1.0)
+        for k in range(order + 2):
+            following = ((2 * k + half - x) * highest - k * lower) * (1 / (k + half))
+            lowest, lower, highest = lower, highest, following
+        sums += load16(masses, at) * (lowest + extra * highest) * exp(-x)
     return total(sums)

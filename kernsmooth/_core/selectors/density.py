@@ -12,15 +12,16 @@ from kernsmooth._core.rules import RULES, robust_spreads
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors import cross_validation, plugin
 from kernsmooth._core.selectors.feature import Feature, View, restricted
-from kernsmooth._core.selectors.joint import joint_bandwidth, limits_of, thinned
-from kernsmooth._core.selectors.pairs import Pairs
+from kernsmooth._core.selectors.joint import joint_bandwidth, limits_of
 from kernsmooth._core.selectors.problem import Problem, Selection, Selector
 from kernsmooth._core.selectors.search import maximise
+from kernsmooth._core.selectors.thinning import thinned
 from kernsmooth._loops.jit import Floats
 
 Method = Callable[[Problem, Sequence[Feature]], Selection]  # for features that all vary
 
 _NORMAL_IQR = 1.349
+_NEARLY_FLAT = 0.01  # of the bandwidth that flattens a bounded or periodic feature
 _COLLAPSE = 2.0  # ties may narrow a textbook selector's bandwidth this much
 _MOST_VALIDATED_ROWS = {2: 2**20, 3: 2**15}  # by the number of features
 _MOST_VALIDATED_EXACTLY = 2**11
@@ -29,7 +30,15 @@ _MOST_VALIDATED_EXACTLY = 2**11
 def _automatic(problem: Problem, features: Sequence[Feature]) -> Selection:
     if len(features) > 1:
         return Selection(joint_bandwidth(problem, features, plugin.automatic))
-    return _refined(features[0].untied, lambda view: _selection(plugin.automatic(view.pairs)))
+    view = features[0].untied
+    selection = _refined(view, lambda view: _selection(plugin.automatic(view.pairs)))
+    flat, bandwidth = np.array([view.pairs.ceiling]), selection.bandwidth
+    if _NEARLY_FLAT * flat < bandwidth:
+        # On a flat density, plug-in rules chase noise; the held-out error shows that they do.
+        score = cross_validation.least_squares_on_a_line(view, bandwidth)
+        if score(flat) > score(bandwidth):
+            return Selection(maximise(score, bandwidth, bandwidth, flat).bandwidth)
+    return selection
 
 
 def _diffusion(problem: Problem, features: Sequence[Feature]) -> Selection:
@@ -37,15 +46,13 @@ def _diffusion(problem: Problem, features: Sequence[Feature]) -> Selection:
 
 
 def _as_in_r(
-    rule: Callable[[Pairs, float], float], problem: Problem, features: Sequence[Feature]
+    rule: Callable[..., float], problem: Problem, features: Sequence[Feature]
 ) -> Selection:
     if len(features) > 1:
-        bandwidth = joint_bandwidth(problem, features, lambda p: rule(p, plugin.crowding_scale(p)))
-        return Selection(bandwidth)
-    if problem.domain.is_periodic:  # R's scale would depend on where the circle is cut
-        scale = plugin.crowding_scale(features[0].untied.pairs)
-    else:
-        scale = float(robust_spreads(features[0].given.sample, _NORMAL_IQR)[0])
+        return Selection(joint_bandwidth(problem, features, rule))
+    scale = None  # on a circle, R's scale would depend on where it is cut
+    if not problem.domain.is_periodic:
+        scale = robust_spreads(features[0].given.sample, _NORMAL_IQR).item()
     return _despite_ties(features[0], lambda view: _selection(rule(view.pairs, scale)))
 
 
@@ -101,8 +108,8 @@ def _despite_ties(feature: Feature, select: Callable[[View], Selection]) -> Sele
 
 def _refined(view: View, select: Callable[[View], Selection]) -> Selection:
     selection = select(view)
-    finer = view.finer_for(float(selection.bandwidth[0]))
-    return selection if finer is None else select(finer)
+    finer = view.finer_for(selection.bandwidth.item())
+    return selection if finer is None else _refined(finer, select)
 
 
 def _selection(bandwidth: float) -> Selection:

@@ -1,5 +1,6 @@
 """One feature, reduced to the few rows that a selector needs."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,49 +10,49 @@ from kernsmooth._core.domain import Domain
 from kernsmooth._core.lattice import Lattice
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors import ties
-from kernsmooth._core.selectors.pairs import Pairs, ceilings_in, lags_on_a_line
+from kernsmooth._core.selectors.pairs import (
+    STARTS_PER_BANDWIDTH,
+    Pairs,
+    ceilings_in,
+    lags_on_a_line,
+)
 from kernsmooth._core.selectors.problem import Condensed, Problem
 from kernsmooth._core.selectors.rounding import LEAST_STEPS, common_step, glance
 from kernsmooth._core.summary import WEIGHT, summarise
 from kernsmooth._loops.jit import Floats
 
 _MOST_UNBINNED = 2**15
-_SPACINGS_PER_START = 16  # at n = 1; normal data need a bandwidth seven times the start
-_BINS_PER_START = 12
-_CROWD = 24  # rows in a tile: fewer are cheaper to keep than its nodes
-_LEAST_BINS = 2.0  # in a bandwidth
+_BINS_PER_START = 4
+_CROWD = 8  # rows in a tile
+_LEAST_BINS, _ENOUGH_BINS = 2.0, 6.0  # in a bandwidth
+_REFINEMENT = 16
 _DEEPEST = 1e-9  # of the start, for a density that is infinite at a point
 
 
 class View:
     """The rows of one feature as a selector sees them: binned finely, if they are many."""
 
-    def __init__(self, problem: Problem, spacing: float, step: float, may_bin: bool = True) -> None:
-        self.sample, self.step, self._spacing = problem.sample, step, spacing
-        n, ceiling = self.sample.totals.n_effective, float(ceilings_in(problem.domain)[0])
-        start = spacing * max(n, 1.0) ** -0.2 / _SPACINGS_PER_START
-        self._is_binned_here = (
-            may_bin and problem.condensed is None and len(self.sample.points) > _MOST_UNBINNED
+    def __init__(self, problem: Problem, start: float, step: float, detail: int = 1) -> None:
+        self._arguments, self.sample, self.step = (
+            (problem, start, step, detail),
+            problem.sample,
+            step,
         )
-        self.problem = (
-            _binned(problem, start / _BINS_PER_START) if self._is_binned_here else problem
-        )
+        if problem.condensed is None and len(self.sample.points) > _MOST_UNBINNED:
+            problem = _binned(problem, start / _BINS_PER_START / detail)
+        self.problem = problem
+        self._bin_width = 0.0 if problem.condensed is None else problem.condensed.bin_widths.item()
+        n, ceiling = self.sample.totals.n_effective, ceilings_in(problem.domain).item()
         floor = max(LEAST_STEPS * step, _LEAST_BINS * self._bin_width, _DEEPEST * start)
-        lags = lags_on_a_line(self.problem, start)
+        lags = lags_on_a_line(problem, start)
         self.pairs = Pairs(lags, 1, n, 1 / n, start, min(floor, ceiling), ceiling)
 
-    @property
-    def _bin_width(self) -> float:
-        return (
-            0.0 if self.problem.condensed is None else float(self.problem.condensed.bin_widths[0])
-        )
-
     def finer_for(self, bandwidth: float) -> "View | None":
-        """The rows themselves, if they were binned too coarsely for this bandwidth."""
-        if not self._is_binned_here or bandwidth > 2 * _LEAST_BINS * self._bin_width:
+        """A finer view, if this one is too coarse for the bandwidth and the rows are at hand."""
+        problem, start, step, detail = self._arguments
+        if problem is self.problem or bandwidth > _ENOUGH_BINS * self._bin_width:
             return None
-        unbinned = replace(self.problem, sample=_distinct(self.sample), condensed=None)
-        return View(unbinned, self._spacing, self.step, may_bin=False)
+        return View(problem, start, step, detail * _REFINEMENT)
 
 
 class Feature:
@@ -59,11 +60,13 @@ class Feature:
 
     def __init__(self, problem: Problem) -> None:
         self._given = self._untied = problem
-        self.step, self.atoms = 0.0, np.empty(0)
+        self.has_ties, self.step, self.atoms = False, 0.0, np.empty(0)
         self.centre = self._spacing = 0.0
         if problem.condensed is not None:
             self._read_nodes(problem.sample, problem.condensed)
-        elif len(problem.sample.points) <= _MOST_UNBINNED or not self._skim(problem.sample):
+        elif len(problem.sample.points) > _MOST_UNBINNED:
+            self._skim(problem.sample)
+        else:
             self._read_rows(problem.sample)
 
     @property
@@ -72,39 +75,46 @@ class Feature:
 
     @cached_property
     def untied(self) -> View:
-        return View(self._untied, self._spacing, self.step)
+        return self._view(self._untied)
 
     @cached_property
     def given(self) -> View:
-        if self._given.sample is self._untied.sample:
-            return self.untied
-        return View(self._given, self._spacing, self.step)
+        return self.untied if self._given.sample is self._untied.sample else self._view(self._given)
 
-    def _skim(self, sample: Sample) -> bool:
-        """Do without sorting all the rows, if a glance shows no ties that could matter."""
+    def _view(self, problem: Problem) -> View:
+        n = max(problem.sample.totals.n_effective, 1.0)
+        normal_bandwidth = self._spacing / math.sqrt(2 * math.pi) * n**-0.2
+        return View(problem, normal_bandwidth / STARTS_PER_BANDWIDTH, self.step)
+
+    def _skim(self, sample: Sample) -> None:
+        """Sort all of many rows only if a glance shows ties that binning would not resolve."""
         few = glance(sample)
         distinct = _distinct(few)
-        if len(few.points) - len(distinct.points) > 1 or ties.may_count_atom(sample):
-            return False
-        self.centre, self._spacing = _centre_and_spacing(distinct)
-        untied = ties.with_noise(sample, sample.totals.squared_weight)
-        self._untied = replace(self._given, sample=untied)
-        return True
+        values, n_ties = distinct.points[:, 0], len(few.points) - len(distinct.points)
+        if n_ties <= 1 and not (ties.has_repeats(sample) and ties.is_heavy(sample).any()):
+            self.has_ties = ties.has_repeats(sample)
+            self._settle(ties.with_noise(sample, sample.totals.squared_weight), distinct)
+        elif n_ties > 4 * len(values) > 8 and (step := common_step(values, 1e-9)):
+            self._read_grid(_binned(self._given, step / 8).sample, values[len(values) // 2], step)
+        else:
+            self._read_rows(sample)
 
     def _read_rows(self, sample: Sample) -> None:
         untied = distinct = _distinct(sample)
-        if len(distinct.points) < len(sample.points) or ties.has_repeats(sample):
+        self.has_ties = len(distinct.points) < sample.totals.n_rows or ties.has_repeats(sample)
+        if self.has_ties:
             self.step = common_step(distinct.points[:, 0])
             untied = ties.without_copies(ties.without_atoms(distinct), self.step)
-            is_atom = untied.weights != distinct.weights
-            if not self.step:  # with no grid to spread them over, all heavy values are atoms
-                is_atom = distinct.weights > np.float64(
-                    max(ties.least_atom(sample.totals), 4 * sample.totals.own_weight)
-                )
+            # With no grid to spread them over, all heavy values count as atoms.
+            is_atom = untied.weights != distinct.weights if self.step else ties.is_heavy(distinct)
             self.atoms = distinct.points[is_atom, 0]
-        self.centre, self._spacing = _centre_and_spacing(untied)
         self._given = replace(self._given, sample=distinct, condensed=None)
-        self._untied = replace(self._given, sample=untied)
+        self._settle(untied, untied)
+
+    def _read_grid(self, nodes: Sample, origin: float, step: float) -> None:
+        """Give nodes that are much finer than the rounding back to the values they came from."""
+        snapped = origin + ((nodes.points - origin) / step).round() * step
+        self._read_rows(replace(nodes, points=self._given.domain.folded(snapped)))
 
     def _read_nodes(self, sample: Sample, condensed: Condensed) -> None:
         """Ties show only in the raw rows that a stream has kept."""
@@ -112,16 +122,16 @@ class Feature:
         values, counts = np.unique(condensed.raw_points, return_counts=True)
         if len(values) == 1 and np.ptp(sample.points) <= 4 * bin_width:
             return
-        self.step = step = common_step(values) if counts.max() > 1 else 0.0
-        if step > 4 * bin_width:  # every node can be given back to the value that it came from
-            origin = values[counts.argmax()]
-            snapped = origin + ((sample.points - origin) / step).round() * step
-            self._read_rows(replace(sample, points=self._given.domain.folded(snapped)))
+        self.has_ties, self.step = True, common_step(values) if counts.max() > 1 else 0.0
+        if self.step > 4 * bin_width:
+            self._read_grid(sample, values[counts.argmax()], self.step)
             return
         untied, self.atoms = ties.without_binned_atoms(sample, values[counts > 2], 2 * bin_width)
-        untied = ties.with_noise(untied, untied.totals.squared_weight)
-        self.centre, self._spacing = _centre_and_spacing(_distinct(untied))
+        self._settle(ties.with_noise(untied, untied.totals.squared_weight), _distinct(untied))
+
+    def _settle(self, untied: Sample, distinct: Sample) -> None:
         self._untied = replace(self._given, sample=untied)
+        self.centre, self._spacing = _centre_and_spacing(distinct)
 
 
 def restricted(problem: Problem, features: list[int]) -> Problem:
@@ -140,11 +150,9 @@ def restricted(problem: Problem, features: list[int]) -> Problem:
 
 
 def _distinct(sample: Sample) -> Sample:
-    values = sample.points[:, 0]
     if sample.weights is None:
-        return ties.merged_runs(np.sort(values)[:, None], None, sample.totals)
-    order = np.argsort(values)
-    return ties.merged_runs(values[order, None], sample.weights[order], sample.totals)
+        return ties.merged_runs(replace(sample, points=np.sort(sample.points[:, 0])[:, None]))
+    return ties.merged_runs(sample.take(np.argsort(sample.points[:, 0])))
 
 
 def _centre_and_spacing(distinct: Sample) -> tuple[float, float]:

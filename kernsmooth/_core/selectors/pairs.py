@@ -14,9 +14,10 @@ from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops import selection_pairs as loops
 from kernsmooth._loops.jit import Floats, Integers
 
-_BINS_PER_WIDTH = loops.N_LAGS // 16  # to twice as many, so that the lags span eight widths
+_BINS_PER_WIDTH = 7  # to twice as many, so that the lags span nine widths
 _SQUARED_LAGS = np.arange(loops.N_LAGS) ** 2.0
-_SPLINE_VARIANCE = 1 / 3
+_SPLINE_VARIANCE, _SPLINE_CUMULANT = 1 / 3, -1 / 30  # its second and fourth cumulants
+STARTS_PER_BANDWIDTH = 7  # for normal rows
 _MOST_IMAGES = 3  # per row, with several features
 
 
@@ -26,7 +27,8 @@ class Lags(NamedTuple):
     squares: Floats  # of the distances, in `unit`
     shares: Floats
     unit: float
-    blur: float  # the variance that binning has added to each distance, in `unit`
+    blur: float = 0.0  # the variance that binning has added to each distance, in `unit`
+    cumulant: float = 0.0  # and the fourth cumulant, with one feature
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,18 @@ class Pairs:
 
     def mean(self, order: int, width: float) -> float:
         """Of a power of the Laplacian of a Gaussian, scaled to 1 for a row with itself."""
-        squares, shares, unit, blur = self.lags_for(width)
+        others = self.mean_of_others(order, width)
+        return others + (1 - others) / self.n
+
+    def mean_of_others(self, order: int, width: float) -> float:
+        """The same, over the pairs of two different rows."""
+        squares, shares, unit, blur, cumulant = self.lags_for(width)
         variance = (width / unit) ** 2
         narrowed = max(variance - blur, variance / 4)
-        total = loops.laplacian_sum(squares, shares, narrowed, order, self.n_features)
+        extra = -cumulant / 24 * (2 * order + 1) * (2 * order + 3) / narrowed**2
+        total = loops.laplacian_sum(squares, shares, narrowed, order, self.n_features, extra)
         total *= (variance / narrowed) ** (order + self.n_features / 2)
-        others = (total - self.own_share) / max(1 - self.own_share, 1e-9)
-        return others + (1 - others) / self.n
+        return (total - self.own_share) / max(1 - self.own_share, 1e-9)
 
     def normal_scale(self, order: int, width: float) -> float:
         """The deviation of the normal whose derivatives of this order are as rough as the rows'.
@@ -59,6 +66,19 @@ class Pairs:
         width = min(max(width, self.floor), self.ceiling * math.sqrt(2))
         mean = max(self.mean(order, width), 1e-6 / self.n)  # a flat density has only rounding error
         return width / math.sqrt(2) * mean ** (-1 / (self.n_features + 2 * order))
+
+    def crowding_scale(self, width: float | None = None) -> float:
+        """The deviation of the normal whose rows lie as close together. Far rows hardly move it."""
+        width = min(max(width or STARTS_PER_BANDWIDTH * self.start, self.floor), self.ceiling)
+        mean = min(max(self.mean_of_others(0, width), 0.1 / self.n**2), 0.9)
+        return width * math.sqrt((mean ** (-2 / self.n_features) - 1) / 2)
+
+
+class NormalPairs(Pairs):
+    """What the sums would be on average for standard normal rows."""
+
+    def mean_of_others(self, order: int, width: float) -> float:
+        return (1 + 2 / width**2) ** -(order + self.n_features / 2)
 
 
 def ceilings_in(domain: Domain) -> Floats:
@@ -100,8 +120,9 @@ def lags_on_a_line(problem: Problem, unit: float) -> Callable[[float], Lags]:
             both = _ascending(np.append(values, images), np.append(shares, shares[rows] / 2))
             products = _lag_products(*both, bin_width)
             products -= _lag_products(*_ascending(images, shares[rows] / 2), bin_width)
-        blur = 2 * _SPLINE_VARIANCE * (1 + (node_width / bin_width) ** 2)
-        return Lags(_SQUARED_LAGS, products, bin_width, blur)
+        ratio = node_width / bin_width
+        blur, cumulant = _SPLINE_VARIANCE * (1 + ratio**2), _SPLINE_CUMULANT * (1 + ratio**4)
+        return Lags(_SQUARED_LAGS, products, bin_width, 2 * blur, 2 * cumulant)
 
     # The offset keeps the round multiples of `unit`, which searches try, off an octave's edge.
     return lambda width: octave(math.floor(math.log2(width / unit) + 1e-3))
@@ -152,7 +173,5 @@ def lags_in_space(problem: Problem, units: Floats, reach: float) -> Lags:
 
     tally = np.sum(in_threads(tally_of, spans(n_rows, 2**21 // len(shares))), axis=0)
     masses, moments = tally[tally[:, 0] > 0].T
-    padding = np.zeros(-(len(masses) + 1) % 8)
-    return Lags(
-        np.r_[0, moments / masses, padding], np.r_[own_share, 2 * masses, padding], 1.0, 0.0
-    )
+    padding = np.zeros(-(len(masses) + 1) % 16)
+    return Lags(np.r_[0, moments / masses, padding], np.r_[own_share, 2 * masses, padding], 1.0)

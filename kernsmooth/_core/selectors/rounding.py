@@ -14,13 +14,13 @@ _LEAST_SHARE = 0.75  # of the gaps, that must be whole steps
 FEW_ROWS = 2**13  # cost less to sort than to sample
 
 
-def common_step(distinct: Floats) -> float:
+def common_step(distinct: Floats, slack: float = _SLACK) -> float:
     """The step that most gaps between sorted, distinct values are multiples of; 0 if none is."""
     gaps = np.sort(np.diff(distinct))
     for guess in gaps[[(len(gaps) - 1) // 2, len(gaps) // 16]] if len(gaps) else ():
-        step = gaps[np.abs(gaps - guess) <= 2 * _SLACK * guess].mean()
+        step = gaps[np.abs(gaps - guess) <= 2 * slack * guess].mean()
         multiples = np.minimum(gaps, 1e9 * step) / step
-        is_whole = np.abs(multiples - np.maximum(multiples.round(), 1)) <= _SLACK
+        is_whole = np.abs(multiples - np.maximum(multiples.round(), 1)) <= slack
         if is_whole.mean() >= _LEAST_SHARE or (len(gaps) > 2 and is_whole[:-1].all()):
             return float(step)
     return 0.0

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kernsmooth._core.sample import Sample, Totals
+from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats
 
 _ATOM_RATIO = 4  # of an atom's weight to its neighbours'
@@ -23,20 +23,21 @@ def has_repeats(sample: Sample) -> bool:
     return totals.are_counts and totals.squared_weight * totals.unit > totals.weight
 
 
-def least_atom(totals: Totals) -> float:
-    """The weight at which one value adds a sixteenth to the noise of all the rows."""
-    return (totals.weight * totals.own_weight) ** 0.5 / 4
+def is_heavy(sample: Sample) -> np.ndarray:
+    """Whether each weight is several rows' worth, and adds a sixteenth to the noise of all."""
+    assert sample.weights is not None
+    totals = sample.totals
+    return sample.weights > totals.own_weight * max(totals.n_effective**0.5 / 4, _ATOM_RATIO)
 
 
-def may_count_atom(sample: Sample) -> bool:
-    """Whether one count is large enough to be an atom."""
-    weights = sample.weights
-    return weights is not None and has_repeats(sample) and weights.max() > least_atom(sample.totals)
-
-
-def merged_runs(points: Floats, weights: Floats | None, totals: Totals) -> Sample:
+def merged_runs(sample: Sample) -> Sample:
     """One row for each run of equal rows."""
-    firsts = np.flatnonzero(np.append(True, (points[1:] != points[:-1]).any(axis=1)))
+    points, weights, totals = sample.points, sample.weights, sample.totals
+    is_first = np.zeros(len(points), bool)
+    is_first[0] = True
+    for column in points.T:
+        is_first[1:] |= column[1:] != column[:-1]
+    firsts = np.flatnonzero(is_first)
     if len(firsts) == len(points):
         return Sample(points, np.ones(len(points)) if weights is None else weights, totals)
     if weights is None:
@@ -48,7 +49,7 @@ def without_atoms(distinct: Sample) -> Sample:
     """Ordered, distinct rows, with each atom cut down to the weight of its neighbours."""
     weights = distinct.weights
     assert weights is not None
-    heavy = np.flatnonzero(weights > least_atom(distinct.totals))
+    heavy = np.flatnonzero(is_heavy(distinct))
     last = len(weights) - 1
     around = last - abs(last - abs(heavy[:, None] + np.arange(-2, 3)))  # mirrored at the ends
     usual = np.sort(weights[around.clip(0)], axis=1)[:, 2]
