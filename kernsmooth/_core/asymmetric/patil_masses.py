@@ -106,7 +106,7 @@ class _ClosedUpLine:
     def _sum_nodes(self, nodes: _Nodes, rows: Floats) -> Floats:
         kernels = self._kernels
         is_large = len(self._rows) > _MANY_ROWS
-        cells = _FINE_CELLS.get(kernels.kernel.name, 1600.0) if is_large else math.inf
+        cells = _FINE_CELLS.get(kernels.kernel.name, 3200.0) if is_large else math.inf
         precision = Precision(cells, 4e-5, math.inf, _NEGLIGIBLE)
         layout = kernels.scale_per_rank, (0.0, kernels.top_rank), True
         sums = TwoPieceSum(nodes, kernels.kernel, *layout, precision)
