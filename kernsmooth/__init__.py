@@ -4,10 +4,12 @@ from kernsmooth._core.equivalent import equivalent_kernel
 from kernsmooth._estimators.asymmetric_kde import AsymmetricKDE
 from kernsmooth._estimators.binned_kde import BinnedKDE
 from kernsmooth._estimators.regressor import BinnedLocalLinearRegressor
+from kernsmooth._estimators.scoring import least_squares_score
 
 __all__ = [
     "AsymmetricKDE",
     "BinnedKDE",
     "BinnedLocalLinearRegressor",
     "equivalent_kernel",
+    "least_squares_score",
 ]

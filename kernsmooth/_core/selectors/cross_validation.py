@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from kernsmooth._core.density import BinnedDensity
+from kernsmooth._core.domain import Domain
 from kernsmooth._core.kernels import GAUSSIAN
 from kernsmooth._core.lattice import Scheme
 from kernsmooth._core.selectors.feature import View
@@ -16,7 +17,7 @@ from kernsmooth._loops.jit import Floats
 
 Score = Callable[[Floats], float]
 
-_SCHEME = Scheme(GAUSSIAN)
+_MOST_CLOSED_FEATURES = 2  # each bound or period multiplies the images to be summed
 _BACKGROUND = 1e-6  # of one row's kernel: its height five bandwidths away
 
 
@@ -78,5 +79,10 @@ def own_weights(problem: Problem, is_rounded: bool = False) -> Floats:
 
 
 def _density(problem: Problem, bandwidth: Floats) -> BinnedDensity:
-    summary = summarise(problem.sample, _SCHEME.lattice(bandwidth))
-    return BinnedDensity(summary, _SCHEME, bandwidth, None, problem.domain)
+    is_few = len(problem.sample.points) <= 128 * 4 ** len(bandwidth)  # quicker than filtering
+    scheme = Scheme(GAUSSIAN, "exact" if is_few else "auto")
+    summary = summarise(problem.sample, scheme.lattice(bandwidth))
+    domain = problem.domain
+    if np.isfinite(domain.box).any(axis=1).sum() > _MOST_CLOSED_FEATURES:
+        domain = Domain.open(len(bandwidth))
+    return BinnedDensity(summary, scheme, bandwidth, None, domain)

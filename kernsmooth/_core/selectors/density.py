@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from kernsmooth._core.rules import RULES, robust_spreads
+from kernsmooth._core.rules import RULES
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors import cross_validation, plugin
 from kernsmooth._core.selectors.feature import Feature, View, restricted
@@ -20,7 +20,6 @@ from kernsmooth._loops.jit import Floats
 
 Method = Callable[[Problem, Sequence[Feature]], Selection]  # for features that all vary
 
-_NORMAL_IQR = 1.349
 _NEARLY_FLAT = 0.01  # of the bandwidth that flattens a bounded or periodic feature
 _COLLAPSE = 2.0  # ties may narrow a textbook selector's bandwidth this much
 _MOST_VALIDATED_ROWS = {2: 2**20, 3: 2**15}  # by the number of features
@@ -50,9 +49,8 @@ def _as_in_r(
 ) -> Selection:
     if len(features) > 1:
         return Selection(joint_bandwidth(problem, features, rule))
-    scale = None  # on a circle, R's scale would depend on where it is cut
-    if not problem.domain.is_periodic:
-        scale = robust_spreads(features[0].given.sample, _NORMAL_IQR).item()
+    # On a circle, R's scale would depend on where it is cut.
+    scale = None if problem.domain.is_periodic else features[0].robust_spread()
     return _despite_ties(features[0], lambda view: _selection(rule(view.pairs, scale)))
 
 
@@ -75,6 +73,7 @@ def _cross_validated(
         bandwidth, results = _despite_ties(features[0], on_a_line)
     else:
         most = _MOST_VALIDATED_ROWS.get(len(features), _MOST_VALIDATED_EXACTLY)
+        most = max(most // 8 ** int(np.isfinite(problem.domain.box).any(axis=1).sum()), 2**10)
         few, n = thinned(problem, features, start * 3, most)
         growth = (n / few.sample.totals.n_effective) ** (1 / (len(features) + 4))
         score = criterion(few, start, cross_validation.own_weights(few))

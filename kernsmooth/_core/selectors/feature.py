@@ -8,6 +8,7 @@ import numpy as np
 
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.lattice import Lattice
+from kernsmooth._core.rules import robust_spreads, standard_deviations
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors import ties
 from kernsmooth._core.selectors.pairs import (
@@ -25,6 +26,7 @@ _MOST_UNBINNED = 2**15
 _BINS_PER_START = 4
 _CROWD = 8  # rows in a tile
 _LEAST_BINS, _ENOUGH_BINS = 2.0, 6.0  # in a bandwidth
+_NORMAL_IQR = 1.349
 _REFINEMENT = 16
 _DEEPEST = 1e-9  # of the start, for a density that is infinite at a point
 
@@ -81,6 +83,15 @@ class Feature:
     def given(self) -> View:
         return self.untied if self._given.sample is self._untied.sample else self._view(self._given)
 
+    def robust_spread(self) -> float:
+        """R's pilot scale: the lesser of the standard deviation and the scaled quartile range."""
+        view = self.given
+        if self.has_ties or view.problem.condensed is None:
+            return robust_spreads(view.sample, _NORMAL_IQR).item()
+        nodes = _distinct(view.problem.sample)  # they give it to five digits, without another pass
+        marks = _sixteenths(nodes)
+        return min(standard_deviations(nodes).item(), (marks[12] - marks[4]) / _NORMAL_IQR)
+
     def _view(self, problem: Problem) -> View:
         n = max(problem.sample.totals.n_effective, 1.0)
         normal_bandwidth = self._spacing / math.sqrt(2 * math.pi) * n**-0.2
@@ -131,7 +142,11 @@ class Feature:
 
     def _settle(self, untied: Sample, distinct: Sample) -> None:
         self._untied = replace(self._given, sample=untied)
-        self.centre, self._spacing = _centre_and_spacing(distinct)
+        marks = _sixteenths(distinct)
+        # The spacing is roughly one over the highest density.
+        short_stretch = np.sort(np.diff(marks))[2]
+        self.centre = float(marks[8])
+        self._spacing = float(16 * short_stretch or marks[-1] - marks[0])
 
 
 def restricted(problem: Problem, features: list[int]) -> Problem:
@@ -155,14 +170,12 @@ def _distinct(sample: Sample) -> Sample:
     return ties.merged_runs(sample.take(np.argsort(sample.points[:, 0])))
 
 
-def _centre_and_spacing(distinct: Sample) -> tuple[float, float]:
-    """A value in the middle, and roughly one over the highest density; 0 for a single value."""
+def _sixteenths(distinct: Sample) -> Floats:
+    """The 17 quantiles from the first value to the last, interpolated between values."""
     assert distinct.weights is not None
-    values, weights = distinct.points[:, 0], distinct.weights
-    ranks = weights.cumsum() - weights / 2
-    marks = np.interp(ranks[0] + (ranks[-1] - ranks[0]) / 16 * np.arange(17), ranks, values)
-    short_stretch = np.sort(np.diff(marks))[2]
-    return float(marks[8]), float(16 * short_stretch or values[-1] - values[0])
+    ranks = distinct.weights.cumsum() - distinct.weights / 2
+    marks = ranks[0] + (ranks[-1] - ranks[0]) / 16 * np.arange(17)
+    return np.interp(marks, ranks, distinct.points[:, 0])
 
 
 def _binned(problem: Problem, bin_width: float) -> Problem:

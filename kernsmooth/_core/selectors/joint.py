@@ -22,7 +22,7 @@ from kernsmooth._loops.jit import Floats
 Rule = Callable[[Pairs], float]
 
 _MOST_ASYMPTOTIC_FEATURES = 3  # with more, the plug-in formulas need astronomical samples
-_MOST_PAIRED_ROWS = (2**12, 2**11)  # with that many features, and with more
+_MOST_PAIRED_ROWS = (2**12, 2**10)  # with that many features, and with more
 _LEAST_MARGINAL_SIZE = 50.0
 _NARROWEST = 1 / 24  # of the size for independent features: rows on a curve would take it to 0
 

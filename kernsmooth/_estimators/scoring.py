@@ -1,0 +1,62 @@
+"""A score for densities that one outlier cannot rule."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
+
+from kernsmooth._core.selectors import roughness
+from kernsmooth._estimators.binned_kde import BinnedKDE
+from kernsmooth._estimators.density import DensityEstimator
+from kernsmooth._estimators.validation import check_points, check_sample
+
+
+def least_squares_score(
+    estimator: Any, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+) -> float:
+    """Compute twice the mean density at held-out rows, less the integral of its square.
+
+    Up to a constant, that estimates minus the integrated squared error, so higher is better.
+    Pass the function itself as `scoring`.
+
+    Parameters
+    ----------
+    estimator : BinnedKDE, AsymmetricKDE, or a Pipeline that ends in one
+        Fitted. In a pipeline, the density is that of the transformed rows.
+    X : array-like of shape (n_queries, n_features)
+    y : None
+        Ignored.
+    sample_weight : array-like of shape (n_queries,), default=None
+        Weights the mean.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from kernsmooth import BinnedKDE, least_squares_score
+    >>> kde = BinnedKDE(bandwidth=1.0).fit([[0.0]])
+    >>> round(least_squares_score(kde, [[0.0], [1000.0]]), 4)
+    0.1168
+    """
+    while isinstance(estimator, Pipeline):
+        X = estimator[:-1].transform(X) if len(estimator) > 1 else X
+        estimator = estimator[-1]
+    if not isinstance(estimator, DensityEstimator):
+        raise TypeError(
+            "least_squares_score needs a BinnedKDE, an AsymmetricKDE, or a Pipeline that ends in "
+            f"one; got {estimator!r}."
+        )
+    held_out = check_sample(check_points(estimator, X), sample_weight)
+    heights = np.exp(estimator._model.log_density(held_out.points))
+    return 2 * float(np.average(heights, weights=held_out.weights)) - _roughness(estimator)
+
+
+def _roughness(estimator: DensityEstimator) -> float:
+    if isinstance(estimator, BinnedKDE) and roughness.is_sum_of_gaussians(estimator._fit):
+        return roughness.roughness_of_gaussians(estimator._fit)
+    if estimator.n_features_in_ == 1:
+        return roughness.roughness_on_a_line(estimator._model)
+    return roughness.roughness_in_space(estimator._model)
