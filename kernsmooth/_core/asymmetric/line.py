@@ -21,7 +21,10 @@ from kernsmooth._loops.jit import Floats
 
 _MASS_TOLERANCE = 3e-5
 _CDF_TOLERANCE = 4e-6
-_MOST_TERMS_PER_TASK = 2**29  # Ctrl-C waits for a task
+_QUERIES_PER_TASK = 2**16  # many, as scattered queries make each task read all the rows
+_NODES_PER_TASK = 2**14
+_MOST_TERMS_PER_TASK = 2**27  # Ctrl-C waits for a task
+_CONDENSED_TERMS = 2**11
 _CHEN_CELLS_PER_SCALE = 2.5
 
 
@@ -29,7 +32,7 @@ class LineDensity(ABC):
     """A sum of kernels over its integral, within bounds."""
 
     _bounds: Floats
-    _n_terms: int  # the most that one sum can have
+    _n_terms: int  # about the most in one sum
     _log_mass: float
 
     @abstractmethod
@@ -50,7 +53,9 @@ class LineDensity(ABC):
 
     def log_density(self, points: Floats) -> Floats:
         require_finite(points, "X")
-        return self._in_tasks(lambda span: self._log_density(points[span, 0]), len(points), 2**15)
+        return self._in_tasks(
+            lambda span: self._log_density(points[span, 0]), len(points), _QUERIES_PER_TASK
+        )
 
     def _log_density(self, values: Floats) -> Floats:
         order = np.argsort(values)  # neighbours share their memory and their branches
@@ -79,7 +84,7 @@ class LineDensity(ABC):
             sums, log_units = self._scaled_sums(anchors[span], offsets[span], False)
             return sums * np.exp(log_units)
 
-        return self._in_tasks(plain_sums, len(anchors), 2**12)
+        return self._in_tasks(plain_sums, len(anchors), _NODES_PER_TASK)
 
     def _in_tasks(self, work: Callable[[slice], Floats], n_queries: int, size: int) -> Floats:
         size = min(size, _MOST_TERMS_PER_TASK // self._n_terms)
@@ -90,7 +95,7 @@ class PatilLine(LineDensity):
     def __init__(self, kernels: PatilKernels, is_exact: bool) -> None:
         self._kernels, self._bounds = kernels, kernels.bounds
         self._two_piece = kernels.summed(EXACT if is_exact else kernels.fast_precision())
-        self._n_terms = len(self._two_piece)
+        self._n_terms = len(self._two_piece) if is_exact else _CONDENSED_TERMS
         self._log_mass = math.log(self._mass(is_exact))
 
     def _mass(self, is_exact: bool) -> float:
@@ -133,8 +138,9 @@ class ChenLine(LineDensity):
         order = np.argsort(moved, kind="stable")
         values = padded(moved[order], moved.min(), moved.max())
         self._kernels, self._bounds = ChenKernels(values, bandwidth, bounds), bounds
-        self._weights, self._n_terms = padded(weights[order], 0.0, 0.0), len(values)
-        self._depth = 60.0 if is_exact else 15.0
+        self._weights = padded(weights[order], 0.0, 0.0)
+        self._n_terms = len(values) if is_exact else _CONDENSED_TERMS
+        self._depth = 60.0 if is_exact else 15.0  # terms below exp(-depth) are left out
 
     def limits(self) -> Floats:
         return self._kernels.limits()[None]
