@@ -68,10 +68,10 @@ class Pairs:
         return width / math.sqrt(2) * mean ** (-1 / (self.n_features + 2 * order))
 
     def crowding_scale(self, width: float | None = None) -> float:
-        """The deviation of the normal whose rows lie as close together. Far rows hardly move it."""
+        """A scale from how close together the rows lie, which far rows hardly move."""
         width = min(max(width or STARTS_PER_BANDWIDTH * self.start, self.floor), self.ceiling)
-        mean = min(max(self.mean_of_others(0, width), 0.1 / self.n**2), 0.9)
-        return width * math.sqrt((mean ** (-2 / self.n_features) - 1) / 2)
+        mean = max(self.mean_of_others(0, width), 0.1 / self.n**2)
+        return width / math.sqrt(2) * mean ** (-1 / self.n_features)
 
 
 class NormalPairs(Pairs):

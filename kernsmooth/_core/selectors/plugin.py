@@ -10,6 +10,7 @@ from kernsmooth._core.selectors.pairs import Pairs
 from kernsmooth._core.selectors.search import fixed_point
 
 _DIFFUSION_STAGES = 7
+_LEAST_NEIGHBOURS, _LARGEST_NEIGHBOURHOOD = 2.5, 0.4  # in rows, and as a share of all
 _WIDEST_ROOT = 64  # times the start
 _DIFFUSION_SHARE = 0.94  # measured: its pilots blur fine detail, so the root is a little too wide
 
@@ -65,11 +66,23 @@ def _diffusion_root(pairs: Pairs) -> float | None:
 
 def diffusion(pairs: Pairs) -> float:
     """Botev, Grotowski and Kroese's (2010) equation, which needs no scale: its first root."""
-    return _diffusion_root(pairs) or sheather_jones(pairs)
+    return _with_neighbours(pairs, _diffusion_root(pairs) or sheather_jones(pairs))
 
 
 def automatic(pairs: Pairs) -> float:
     """Sheather and Jones's bandwidth is steady, and the diffusion one sees what it would blur."""
     root = _diffusion_root(pairs)
     steady = sheather_jones(pairs, pairs.crowding_scale(root))
-    return steady if root is None else max(min(steady, _DIFFUSION_SHARE * root), pairs.floor)
+    return _with_neighbours(pairs, min(steady, _DIFFUSION_SHARE * (root or math.inf)))
+
+
+def _with_neighbours(pairs: Pairs, bandwidth: float) -> float:
+    """Widened until a kernel reaches other rows: in a tiny sample, one close pair is no peak."""
+    wanted, floor = min(_LEAST_NEIGHBOURS / pairs.n, _LARGEST_NEIGHBOURHOOD), max(bandwidth, pairs.floor)
+
+    def update(width: float) -> float:
+        return width * (2 * wanted / (wanted + pairs.mean_of_others(0, width))) ** 0.5
+
+    if pairs.n < 1.5 or pairs.mean_of_others(0, floor) >= wanted:
+        return floor
+    return fixed_point(update, floor, floor, min(pairs.ceiling, _WIDEST_ROOT**2 * floor))

@@ -69,14 +69,15 @@ def roughness_in_space(density: Density) -> float:
     Sobol points, stretched to follow the margins, are far more accurate where they are dense.
     Draws from the density find what lies between them.
     """
-    draws = density.draw(np.random.default_rng(0), _N_DRAWS)
+    # Slabs that were fitted to the same draws would bias the result.
+    draws, guides = np.split(density.draw(np.random.default_rng(0), 2 * _N_DRAWS), 2)
     n_features = draws.shape[1]
     n_even = _N_EVEN_POINTS if n_features <= 4 else _N_EVEN_POINTS // 64
     shares = qmc.Sobol(n_features, scramble=False).random(n_even) + 0.5 / n_even
     marks = np.linspace(0, 1, _N_SLABS + 1)
     points = np.vstack([draws, shares])
     log_even = np.full(len(points), math.log(n_even))  # how thickly the Sobol points lie
-    slabs = np.quantile(draws, np.sin(np.pi / 2 * marks) ** 2, axis=0)  # with more for the tails
+    slabs = np.quantile(guides, marks, axis=0)
     for column, edges in zip(points.T, slabs.T, strict=True):
         column[_N_DRAWS:] = np.interp(column[_N_DRAWS:], marks, edges)
         widths = np.maximum(np.diff(edges), np.spacing(np.abs(edges[1:])))
