@@ -84,6 +84,8 @@ def _chen_product(rows: Rows, settings: Settings) -> ProductDensity:
         for values, bandwidth, bounds in features
     ]
     log_masses = np.log([factor.masses() for factor in factors]).sum(axis=0)
-    is_moved = np.not_equal([factor.values for factor in factors], rows.points.T).any(axis=0)
+    is_moved = np.logical_or.reduce(
+        np.not_equal([factor.values for factor in factors], rows.points.T)
+    )
     log_weights = np.log(rows.weights) + log_reweighting(rows.weights, log_masses, is_moved)
     return ProductDensity(factors, log_weights, log_masses)
