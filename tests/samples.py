@@ -2,7 +2,10 @@
 
 import naive
 import numpy as np
-from scipy import stats
+from scipy import integrate, stats
+from sklearn.base import is_regressor
+
+from kernsmooth import AsymmetricKDE, BinnedKDE, BinnedLocalLinearRegressor
 
 Z = stats.norm.ppf((np.arange(200) + 0.5) / 200)[:, None]
 BANDWIDTHS = {1: 0.04, 2: 0.1, 3: 0.2}
@@ -64,3 +67,26 @@ def _is_skewed(model):
 
 def curve(X):
     return np.sin(3 * np.clip(X - np.median(X, axis=0), -5, 5)).sum(axis=1)
+
+
+def is_binned(model):
+    return len(model._model.summary.keys) > 0
+
+
+def total_mass(model, limits=None, n_points=2001):
+    axes, values = model.evaluate_grid(n_points, limits)
+    for axis in reversed(axes):
+        values = integrate.trapezoid(values, axis)
+    return values
+
+
+ESTIMATORS = [BinnedKDE, BinnedLocalLinearRegressor, AsymmetricKDE]
+
+
+def fit_any(model, X):
+    """Densities ignore the responses."""
+    return model.fit(X, curve(X / X.std()))
+
+
+def answers(model, X):
+    return model.predict(X) if is_regressor(model) else model.score_samples(X)

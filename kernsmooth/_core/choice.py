@@ -46,10 +46,10 @@ def given_choice(settings: Settings) -> Choice:
     """For a bandwidth that is given in numbers."""
     given = np.asarray(settings.bandwidth)
     if given.ndim == 1:
-        return Choice(given * settings.adjust)
+        return Choice(_adjusted(given, settings))
     deviations = np.sqrt(given.diagonal())
     correlation = given / np.outer(deviations, deviations) if len(given) > 1 else None
-    return Choice(deviations * settings.adjust, correlation)
+    return Choice(_adjusted(deviations, settings), correlation)
 
 
 def selected_choice(problem: Problem, settings: Settings) -> Choice:
@@ -60,8 +60,18 @@ def selected_choice(problem: Problem, settings: Settings) -> Choice:
     else:
         bandwidth, cv_results = select(problem)
     constant = tuple(np.flatnonzero(bandwidth == 0).tolist())
-    bandwidth = np.where(bandwidth == 0, FALLBACK_BANDWIDTH, bandwidth) * settings.adjust
+    bandwidth = _adjusted(np.where(bandwidth == 0, FALLBACK_BANDWIDTH, bandwidth), settings)
     return Choice(bandwidth, correlation, cv_results, constant)
+
+
+def _adjusted(bandwidth: Floats, settings: Settings) -> Floats:
+    widths = [width * settings.adjust for width in bandwidth.tolist()]
+    if not all(1e-300 < width < 1e300 for width in widths):
+        raise ValueError(
+            f"The bandwidth {widths} is at the limits of float64. Rescale the data, or use a "
+            "bandwidth between 1e-300 and 1e300."
+        )
+    return np.array(widths)
 
 
 def _whitened(

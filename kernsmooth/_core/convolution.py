@@ -1,14 +1,14 @@
 """Convolving the patches of binned tiles with each moment's filter (Pham, eq. 3.2)."""
 
 import itertools
-import math
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from kernsmooth._core.fourier import filter_by_fft
 from kernsmooth._core.moments import Moment, Moments
-from kernsmooth._core.taps import FilterBank
+from kernsmooth._core.taps import FilterBank, require_room
 from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._core.tiles import Tiles, patch_side, patch_size, tile_side
 from kernsmooth._loops.convolution import SEGMENT, filter_patches
@@ -16,7 +16,7 @@ from kernsmooth._loops.jit import Floats, Integers, aligned_zeros
 from kernsmooth._loops.tiles import OVERLAP
 
 _TASK_COST = 10**7  # multiplications that are worth a thread
-_MOST_BLOCK_NODES = 2**23
+_MOST_DIRECT_TAPS = 1000
 _MOST_NEIGHBOURS = 2**24
 
 
@@ -36,16 +36,10 @@ def _so_far(moment: Moment, axes: tuple[int, ...]) -> Moment:
     return moment._replace(powers=moment.powers[:done] + (0,) * (len(moment.powers) - done))
 
 
-def _require_room(fits: bool) -> None:
-    if not fits:
-        raise ValueError("The filter is too long to fit in memory. Lower bins_per_bandwidth.")
-
-
 @lru_cache(maxsize=64)
 def _plan(bank: FilterBank, moments: Moments, axes: tuple[int, ...]) -> _Pass:
     n_features = len(bank.bins)
     side, cells = patch_side(n_features), tile_side(n_features)
-    _require_room(math.prod(2 * bank.reach * bank.bins[axis] for axis in axes) < _MOST_BLOCK_NODES)
     filters = {part: bank.taps(part, axes) for part in (_so_far(m, axes) for m in moments)}
     radii = np.zeros(n_features, np.int64)  # in tiles
     radii[list(axes)] = np.max([taps.shape for taps in filters.values()], axis=0) // 2 + OVERLAP
@@ -75,6 +69,8 @@ class Convolution:
             self._stages.append(_reached(self._stages[-1], plan.steps))
         self.tiles = self._stages[-1]
         n_taps = sum(len(taps) for plan in self._passes for _, taps in plan.stencils.values())
+        is_radial = len(self._axes[0]) > 1
+        self._bank, self._is_long = bank, is_radial and n_taps > _MOST_DIRECT_TAPS * len(moments)
         self.cost_per_tile = n_taps * nodes.shape[2]
 
     def heaviest_neighbours(self, keys: Integers) -> Floats:
@@ -84,6 +80,12 @@ class Convolution:
 
     def write(self, wanted: Integers, patches: Floats, destinations: Integers) -> None:
         """Compute the `wanted` tiles into `patches[moment, destinations]`."""
+        if self._is_long:
+            keys, (axes,) = self.tiles.keys[wanted], self._axes
+            for moment, out in zip(self._moments, patches, strict=True):
+                given = self._stages[0], self._nodes[moment.channel], self._bank.taps(moment, axes)
+                filter_by_fft(*given, keys, out, destinations)
+            return
         # Work backwards to the tiles that each pass must produce.
         tables = []
         for stage in reversed(range(len(self._passes))):
@@ -118,7 +120,7 @@ def _reached(sources: Tiles, steps: Integers) -> Tiles:
     """The tiles within `steps` of the sources. Widening an axis at a time lists fewer twice."""
     for axis in np.flatnonzero(steps[-1]):
         line = steps[np.count_nonzero(steps, axis=1) == (steps[:, axis] != 0)]
-        _require_room(len(sources) * len(line) < _MOST_NEIGHBOURS)
+        require_room(len(sources) * len(line) < _MOST_NEIGHBOURS)
         sources = Tiles.of_keys(sources.keys[:, None] + line)
     return sources
 

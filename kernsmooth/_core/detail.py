@@ -1,6 +1,7 @@
-"""How much finer a regression's bins must be where its windows hold only narrow bands of rows.
+"""How much finer the bins must be where a kernel's windows hold only narrow bands of rows.
 
-A local slope is decided by the spread of those rows, however wide the kernel.
+A local slope is decided by the spread of those rows, however wide the kernel; and the blur of a
+kernel's kink or jump is not averaged away.
 """
 
 import math

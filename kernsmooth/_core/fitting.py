@@ -7,6 +7,7 @@ from operator import add
 
 import numpy as np
 
+from kernsmooth._core.boundary import LinearBoundaryDensity
 from kernsmooth._core.checks import require_finite
 from kernsmooth._core.choice import Choice, given_choice, selected_choice
 from kernsmooth._core.density import BinnedDensity
@@ -53,8 +54,9 @@ class Fit:
                 summary = merged([summary], lattice)
         if settings.scheme.degree is not None:
             return LocalRegression(summary, settings.scheme, choice.bandwidth, self.domain)
-        kernel = (choice.bandwidth, choice.correlation)
-        return BinnedDensity(summary, settings.scheme, *kernel, self.domain, settings.boundary)
+        is_linear = settings.boundary == "linear" and self.domain.is_bounded
+        density = LinearBoundaryDensity if is_linear else BinnedDensity
+        return density(summary, settings.scheme, choice.bandwidth, choice.correlation, self.domain)
 
 
 def fitted(sample: Sample, settings: Settings) -> Fit:

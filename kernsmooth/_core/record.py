@@ -40,7 +40,9 @@ class Record(NamedTuple):
 def glimpse_of(sample: Sample, settings: Settings) -> Glimpse:
     n_rows, n_features = sample.points.shape
     raw_points, extremes = np.empty((0, n_features)), np.empty((0, 2))
-    if (settings.selects or settings.scheme.degree) and settings.scheme.is_binned(n_features):
+    if (settings.selects or settings.scheme.follows_detail) and settings.scheme.is_binned(
+        n_features
+    ):
         # Steps of the golden ratio fall in with no rhythm that the rows may have.
         rows = (np.arange(_RAW_ROWS) * 0.6180339887498949 % 1 * n_rows).astype(np.int64)
         raw_points = sample.points[rows] if n_rows > _RAW_ROWS else sample.points.copy()

@@ -49,12 +49,10 @@ class Settings:
 
     def query_lattice(self, bandwidth: Floats, raw_points: Floats) -> Lattice | None:
         """The coarsest lattice that keeps the promise."""
-        if (
-            self.scheme.degree
-            and self.scheme.keeps_promise
-            and self.scheme.is_binned(len(bandwidth))
-        ):
-            bandwidth = bandwidth / detail(raw_points, bandwidth)
+        if self.scheme.follows_detail and self.scheme.is_binned(len(bandwidth)):
+            bandwidth = bandwidth / detail(raw_points, bandwidth).clip(
+                max=self.scheme.most_detail(len(bandwidth))
+            )
         return self.scheme.lattice(bandwidth)
 
     def stored_lattice(self, bandwidth: Floats, raw_points: Floats, n_rows: int) -> Lattice | None:

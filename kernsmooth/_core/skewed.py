@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kernsmooth._core.lattice import Scheme
-from kernsmooth._core.leave_out import sums_without
 from kernsmooth._core.moments import Moments, Sums
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.summary import WEIGHT, Summary, summarise
 from kernsmooth._core.sums import KernelSums
-from kernsmooth._core.tiles import Tiles
 from kernsmooth._loops.jit import Floats
 
 
@@ -47,7 +45,7 @@ class SkewedSums:
     """
 
     def __init__(self, summary: Summary, scheme: Scheme, bandwidth: Floats, correlation: Floats):
-        self.summary, self._kernel = summary, scheme.kernel
+        self.summary = summary
         points, values, n_nodes = summary.as_rows()
         self.frame = Frame.of(points[values[WEIGHT].argmax()].copy(), bandwidth, correlation)
         unit = np.ones(len(bandwidth))
@@ -56,46 +54,27 @@ class SkewedSums:
             sample = Sample(frame(points[rows]), values[WEIGHT, rows], summary.totals)
             return frame, KernelSums(summarise(sample, scheme.lattice(unit)), scheme, unit)
 
-        self._kept = part(slice(n_nodes, None), self.frame) if len(points) > n_nodes else None
-        self._nodes = None
+        self.kept = part(slice(n_nodes, None), self.frame) if len(points) > n_nodes else None
+        self.nodes = None
         if n_nodes and summary.lattice is not None:
             blur = summary.lattice.spline.variance * (summary.lattice.bin_widths / bandwidth) ** 2
             narrower = correlation - np.diag(blur) / scheme.kernel.variance(len(unit))
-            self._nodes = part(slice(n_nodes), Frame.of(self.frame.origin, bandwidth, narrower))
-        self.tolerance = min(sums.tolerance for _, sums in filter(None, (self._kept, self._nodes)))
+            self.nodes = part(slice(n_nodes), Frame.of(self.frame.origin, bandwidth, narrower))
+        self.tolerance = min(sums.tolerance for _, sums in filter(None, (self.kept, self.nodes)))
 
     def at(self, points: Floats, moments: Moments) -> Sums:
         """The sum of weights, and after it any `slope_moments`, along the features' own axes."""
         parts = [
-            self._upright(frame, sums.at(frame(points), moments))
-            for frame, sums in filter(None, (self._kept, self._nodes))
+            self.upright(frame, sums.at(frame(points), moments))
+            for frame, sums in filter(None, (self.kept, self.nodes))
         ]
-        return sum(parts[1:], parts[0])
-
-    def without(self, points: Floats, moments: Moments, own: Floats, weights: Floats) -> Sums:
-        """As `sums_without`. A row among the nodes has many neighbours, so it is subtracted."""
-        is_binned = np.zeros(len(points), bool)
-        parts = []
-        if self._nodes is not None and self.summary.lattice is not None:
-            frame, sums = self._nodes
-            is_binned = (
-                Tiles.of_keys(self.summary.keys).find_rows(own, self.summary.lattice.scales) >= 0
-            )
-            own_sums = Sums.of_kernel(self._kernel, self.offsets(points, own))
-            nodes = self._upright(frame, sums.at(frame(points), moments))
-            parts.append(nodes.less(own_sums * (weights * is_binned), self.tolerance))
-        if self._kept is not None:
-            frame, sums = self._kept
-            parts.append(
-                sums_without(sums, frame(points), moments, frame(own), weights * ~is_binned)
-            )
         return sum(parts[1:], parts[0])
 
     def offsets(self, points: Floats, others: Floats) -> Floats:
         """Between pairs of points, in the kernel's own units."""
         return self.frame(points) - self.frame(others)
 
-    def _upright(self, frame: Frame, sums: Sums) -> Sums:
+    def upright(self, frame: Frame, sums: Sums) -> Sums:
         if len(sums.values) > 1:
             sums.values[1:] = np.einsum("ba,bq->aq", frame.whitener, sums.values[1:])
         return sums * math.exp(frame.log_gain - self.frame.log_gain)

@@ -27,7 +27,8 @@ from kernsmooth._loops.jit import Floats, Integers
 
 Rows = slice | Integers
 _HANDOVER = 4.0  # filtered nodes take over gradually, up to this multiple of the trusted level
-_FRINGE = 0.01  # of a compact kernel's nearby sums: below it lies the blur beyond its reach
+# Of a compact kernel's nearby sums: below it lies the blur at its edge, which upsets slopes more.
+_FRINGE, _FRINGE_FOR_SLOPES = 1e-3, 1e-2
 _SHORTEST_TASK, _LONGEST_TASK = 2e5, 2e8  # nanoseconds, roughly
 _MOST_SUMS_PER_TASK = 2**18
 
@@ -128,7 +129,7 @@ class KernelSums:
         filtered = filtered * (filtered.values[0] > 0)  # least-squares taps can be negative
         kept = self.from_kept_rows(points, filtered.moments, filtered.log_weight())
         total = filtered + kept
-        trusted = patches.trusted(points, self._cut_off / self.tolerance)
+        trusted = patches.trusted(points, self._least_trusted)
         weight = total.values[0] * np.exp(total.shifts)
         faint = np.flatnonzero(weight < _HANDOVER * trusted)
         if len(faint):
@@ -165,16 +166,17 @@ class KernelSums:
         n_features, kernel, tolerance = len(self.bins), self.scheme.kernel, self.tolerance
         cells, widths = tile_side(n_features), self.summary.lattice.bin_widths
         kept = self._kept if len(self.summary.points) else None
-        to_box, everywhere = self.metric.copy(), self._cut_off / tolerance
+        to_box, everywhere = self.metric.copy(), self._least_trusted
         to_box[direct.SLACK] = (cells / 2 + 1) / self.bins
         has_fringe = kernel.is_compact and self.scheme.keeps_promise
+        fringe = _FRINGE if self.scheme.degree is None else _FRINGE_FOR_SLOPES
         per_tile = math.exp(kernel.log_mass(n_features)) * np.prod(self.bins / cells)
 
         def levels(keys: Integers, first_sums: Floats, places: Integers) -> Floats:
             trusted = np.full(len(keys), everywhere)
             if has_fringe:
                 nearby = convolution.heaviest_neighbours(keys) * per_tile
-                trusted = _FRINGE * np.maximum(first_sums[places].max(axis=1), nearby)
+                trusted = fringe * np.maximum(first_sums[places].max(axis=1), nearby)
             enough = _HANDOVER * trusted
             if kept is not None:
                 centres = (keys + 0.5) * cells * widths
@@ -208,9 +210,9 @@ class KernelSums:
         return self.scheme.reach(len(self.bandwidth), self.summary.totals.n_rows)
 
     @cached_property
-    def _cut_off(self) -> float:
-        """The most that cutting the taps can take from a sum."""
-        return self.summary.totals.weight * float(self.scheme.kernel.profile(np.array(self._reach)))
+    def _least_trusted(self) -> float:
+        totals = self.summary.totals
+        return totals.weight * self.scheme.trusted_share(len(self.bandwidth), totals.n_rows)
 
     @cached_property
     def metric(self) -> Floats:

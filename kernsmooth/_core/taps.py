@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from scipy import ndimage
 
 from kernsmooth._core.filters import Spline, design_filter
-from kernsmooth._core.kernels import GAUSSIAN, in_form
+from kernsmooth._core.kernels import GAUSSIAN, Kernel, in_form
 from kernsmooth._core.lattice import Scheme
 from kernsmooth._core.moments import Moment
 from kernsmooth._loops.jit import Floats
+
+_MOST_TAPS = 2**21
+_MOST_SAMPLES = 2**17  # of a kernel, to make one filter
 
 
 @dataclass(frozen=True)
@@ -33,15 +37,16 @@ class FilterBank:
         """Centred taps along `axes`, scaled for k(0) = 1."""
         kernel = in_form(self.scheme.kernel, moment.form)
         bins = tuple(self.bins[axis] for axis in axes)
+        require_room(math.prod(2 * self.reach * count for count in bins) < _MOST_TAPS)
         powers = tuple(moment.powers[axis] for axis in axes)
-        if kernel.name == "tophat" and kernel.form == "decline":
-            return np.zeros((1,) * len(axes))
         is_tuned = self.scheme.keeps_promise
         if is_tuned and kernel.is_gaussian:
             variance = 0.5 if kernel.form == "squared" else 1.0
             return _gaussian_taps(bins[0], powers[0], variance, self.reach)
-        if is_tuned and any(powers) and kernel.form != "decline":
-            return self._raised(moment, axes)
+        if is_tuned:
+            return _sharpened_taps(kernel, bins, powers, self.reach)
+        if kernel.name == "tophat" and kernel.form == "decline":
+            return np.zeros((1,) * len(axes))
         taps = design_filter(
             kernel,
             bins,
@@ -54,20 +59,6 @@ class FilterBank:
         if self.scheme.correction is None and kernel.form == "plain" and not any(powers):
             taps = taps / taps.sum()  # a density has unit mass, corrected or not
         return taps * (math.exp(kernel.log_mass(len(axes))) * math.prod(bins))
-
-    def _raised(self, moment: Moment, axes: tuple[int, ...]) -> Floats:
-        """The taps whose equivalent kernel is u times that of the next lower power.
-
-        All powers then share one equivalent kernel, so a local fit is still a least-squares fit.
-        """
-        axis = int(np.flatnonzero(moment.powers)[-1])
-        lower = tuple(power - (i == axis) for i, power in enumerate(moment.powers))
-        taps = np.moveaxis(self.taps(moment._replace(powers=lower), axes), axis, -1)
-        taps = np.pad(taps, [(0, 0)] * (taps.ndim - 1) + [(1, 1)])
-        nodes = np.arange(taps.shape[-1]) - taps.shape[-1] // 2
-        slope = (np.roll(taps, -1, axis=-1) - np.roll(taps, 1, axis=-1)) / 2
-        raised = (nodes * taps - 2 * self.spline.variance * slope) / self.bins[axis]
-        return np.moveaxis(raised, -1, axis)
 
 
 def _gaussian_taps(bins: float, power: int, variance: float, reach: float) -> Floats:
@@ -86,6 +77,40 @@ def _gaussian_taps(bins: float, power: int, variance: float, reach: float) -> Fl
     taps = polynomial * math.sqrt(narrowing) * GAUSSIAN.shape(u * math.sqrt(narrowing / variance))
     # Each spline's fourth cumulant is -1/30 of a bin; a fourth difference cancels both.
     return taps[2:-2] + np.diff(taps, 4) * (2 / 30 / 24)
+
+
+def _sharpened_taps(
+    kernel: Kernel, bins: tuple[float, ...], powers: tuple[int, ...], reach: float
+) -> Floats:
+    """Taps that meet Pham's moment conditions by a second difference rather than a narrower h'.
+
+    That keeps the kernel's shape, which narrowing loses at a kink or a jump.
+    """
+    shape = [2 * math.ceil(reach * per_bandwidth + 0.5) - 1 for per_bandwidth in bins]
+    # Means over each bin, since a jump can fall anywhere in one.
+    parts = int(np.clip((_MOST_SAMPLES / math.prod(shape)) ** (1 / len(bins)), 2, 16))
+    axes = np.ix_(
+        *(
+            (np.arange(size * parts) - (size * parts - 1) / 2) / (parts * per_bandwidth)
+            for size, per_bandwidth in zip(shape, bins, strict=True)
+        )
+    )
+    radii = np.sqrt(sum(u * u for u in axes))
+    samples = kernel.profile(radii) * (radii < reach)
+    samples *= math.prod(u**power for u, power in zip(axes, powers, strict=True))
+    taps = samples.reshape([n for size in shape for n in (size, parts)])
+    taps = np.pad(taps.mean(axis=tuple(range(1, taps.ndim, 2))), 1)
+    blur = 2 / 3 + (1 - parts**-2) / 12  # of two cubic splines and the mean, in bins squared
+    for axis in range(taps.ndim):
+        taps = ndimage.correlate1d(taps, [-blur / 2, 1 + blur, -blur / 2], axis, mode="constant")
+    if kernel.form == "plain" and not any(powers):
+        taps *= math.exp(kernel.log_mass(len(bins))) * math.prod(bins) / taps.sum()
+    return taps
+
+
+def require_room(fits: bool) -> None:
+    if not fits:
+        raise ValueError("The filter is too long to fit in memory. Lower bins_per_bandwidth.")
 
 
 def check_filters(scheme: Scheme, n_features: int) -> None:

@@ -1,0 +1,104 @@
+"""Fitting to Dask collections, on a real cluster."""
+
+import subprocess
+import sys
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
+from samples import assert_matches_plain_sum, curve
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+
+from kernsmooth import BinnedKDE, BinnedLocalLinearRegressor
+
+pytestmark = pytest.mark.xdist_group("dask")
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(120_000, 2))
+Y = curve(X[:, :1]) + RNG.normal(size=len(X))
+WEIGHTS = RNG.random(len(X)) * (np.arange(len(X)) >= 10_000)  # a whole partition has none
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        LocalCluster(host="127.0.0.1", **options) as local,
+        Client(local, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_arrays_on_a_cluster(cluster):
+    with dask.config.set(scheduler=cluster):
+        rows = da.from_array(X[:, :1], chunks=7000)
+        numeric = BinnedKDE(bandwidth=0.05).fit(rows, sample_weight=WEIGHTS)
+        selected = BinnedKDE().fit(rows)
+    assert cluster.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > 30
+    assert_matches_plain_sum(numeric, X[:, :1], X[:30, :1] * 2, WEIGHTS)
+    assert_matches_plain_sum(selected, X[:, :1], X[:30, :1] * 2)
+    assert_allclose(selected.bandwidth_, BinnedKDE().fit(X[:, :1]).bandwidth_, rtol=0.02)
+
+
+def test_search_under_the_dask_backend(cluster):
+    search = GridSearchCV(BinnedKDE(), {"bandwidth": [0.01, 0.2, 2]}, cv=2, n_jobs=2)
+    expected = clone(search).set_params(n_jobs=1).fit(X[:3000, :1]).cv_results_["mean_test_score"]
+    with joblib.parallel_config("dask", client=cluster):
+        assert_allclose(search.fit(X[:3000, :1]).cv_results_["mean_test_score"], expected)
+
+
+@pytest.mark.parametrize("bandwidth", [0.1, "auto"])
+def test_frames_with_empty_partitions(bandwidth):
+    frame = pd.DataFrame({"hour": X[:, 0], "delay": Y, "weight": WEIGHTS}).sort_values("hour")
+    lazy = dd.from_pandas(frame, npartitions=12, sort=False)
+    lazy, frame = lazy[lazy.hour > -1], frame[frame.hour > -1]
+    model = BinnedLocalLinearRegressor(bandwidth=bandwidth)
+    model.fit(lazy[["hour"]], lazy.delay, lazy.weight)
+    plain = clone(model).fit(frame[["hour"]], frame.delay, frame.weight)
+    assert list(model.feature_names_in_) == ["hour"]
+    assert_allclose(model.bandwidth_, plain.bandwidth_, rtol=0.02)
+    plain.set_params(bandwidth=model.bandwidth_).fit(frame[["hour"]], frame.delay, frame.weight)
+    assert_allclose(
+        model.predict(frame[["hour"]][:-99:999]),
+        plain.predict(frame[["hour"]][:-99:999]),
+        atol=1e-4,
+    )
+
+
+def test_unaligned_and_unknown_chunks():
+    rows = da.from_array(X, chunks=(25_000, 1))
+    rows, kept = rows[rows[:, 0] > -2], X[:, 0] > -2
+    model = BinnedLocalLinearRegressor(bandwidth=0.2).fit(rows, da.from_array(Y[kept], chunks=9999))
+    plain = clone(model).fit(X[kept], Y[kept])
+    assert_allclose(model.predict(X[:50] / 2), plain.predict(X[:50] / 2), atol=1e-3)
+
+
+def test_far_apart_clusters_get_a_fine_enough_summary():
+    rows = X[:, :1] + 1e6 * (X[:, 1:] > 0)
+    model = BinnedKDE().fit(da.from_array(rows, chunks=30_000))
+    assert_allclose(model.bandwidth_, BinnedKDE().fit(rows).bandwidth_, rtol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("rows", "weights", "message"),
+    [
+        (np.r_[X[:99, 0], np.nan][:, None], None, "NaN"),
+        (X[:100, 0], None, "2D"),
+        (X[:100, :1], np.ones(99), "one value per row"),
+        (X[:100, :1], np.zeros(100), "zero"),
+    ],
+)
+def test_bad_collections_are_refused(rows, weights, message):
+    with pytest.raises(ValueError, match=message):
+        BinnedKDE(bandwidth=1).fit(da.from_array(rows, chunks=30), sample_weight=weights)
+
+
+def test_importing_kernsmooth_imports_no_extra():
+    code = "import sys, kernsmooth; assert not {'dask', 'matplotlib'} & sys.modules.keys()"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
