@@ -11,12 +11,13 @@ from kernsmooth._loops.profiles import EXPONENTIAL, GAUSSIAN, compact_profile
 from kernsmooth._loops.simd import Vector, exp, full16, load16, smallest, sqrt, store, total
 
 LANES = 16
+_ROUNDING = 1e-12
 
 
 @loop
 def pool_rows(
     groups: Integers,
-    points: Floats,
+    columns: Floats,
     means: Floats,
     weights: Floats,
     squares: Floats,
@@ -35,8 +36,8 @@ def pool_rows(
         pools[group, 1] = before + weight
         pools[group, 2] += squares[row] if len(squares) else 1.0
         pools[group, 3] += before * share * change * change + (scatter[row] if len(scatter) else 0)
-        for axis in range(points.shape[1]):
-            pools[group, 4 + axis] += share * (points[row, axis] - pools[group, 4 + axis])
+        for axis in range(len(columns)):
+            pools[group, 4 + axis] += share * (columns[axis, row] - pools[group, 4 + axis])
 
 
 class Windows(NamedTuple):
@@ -50,6 +51,16 @@ class Windows(NamedTuple):
     squared_reach: float
     factors: Integers  # (n_terms, 2): the two earlier terms that a higher term is the product of
     near: Floats  # (n_vectors, n_terms + 2, LANES): room for `_gather`
+    system: Floats  # (n_terms, n_terms + 2): room for `_solve`
+
+
+class Fits(NamedTuple):
+    """The results, a row for each query."""
+
+    coefficients: Floats
+    leverages: Floats
+    totals: Floats  # the kernel sums of the weights and of the responses
+    slopes: Floats  # (n_queries, 2, n_features, or 0 if they are not wanted)
 
 
 @step
@@ -87,46 +98,73 @@ def _gather(windows: Windows, query: int) -> int:
     return count
 
 
-@loop
-def sum_products(windows: Windows, products: Floats) -> None:
-    """Write the normal equations to `products[query]`, with their right side as a last column."""
-    near, n_terms = windows.near, products.shape[1]
-    response = len(windows.factors)
-    for query in range(len(products)):
-        count = _gather(windows, query)
-        for i in range(n_terms):
-            for j in range(i, n_terms + 1):
-                running, other = full16(0.0), j if j < n_terms else response
-                for at in range(count):
-                    weighted = _get(near, at, response + 1) * _get(near, at, i)
-                    running += weighted * _get(near, at, other)
-                products[query, i, j] = total(running)
-                if j < n_terms:
-                    products[query, j, i] = products[query, i, j]
-
-
-@loop
-def sum_slopes(windows: Windows, solutions: Floats, slopes: Floats) -> None:
-    """Write the derivatives of each fit and leverage in the log bandwidths of a Gaussian kernel.
-
-    `solutions[query]` has two columns: the local polynomial p, and the polynomial q for which the
-    fit is the sum of k q y. Then the derivatives are the sums of k u**2 q (y - p) and -k u**2 q**2.
-    """
-    near, response = windows.near, len(windows.factors)
-    for query in range(len(solutions)):
-        count = _gather(windows, query)
-        for at in range(count):
-            residual, influence = _get(near, at, response), full16(0.0)
-            for term in range(solutions.shape[1]):
-                residual -= solutions[query, term, 0] * _get(near, at, term)
-                influence += solutions[query, term, 1] * _get(near, at, term)
-            pull = _get(near, at, response + 1) * influence
-            _set(near, at, response, pull * residual)
-            _set(near, at, response + 1, -pull * influence)
-        for axis in range(slopes.shape[2]):
-            of_fit = of_leverage = full16(0.0)
+@step
+def _sum_products(near: Floats, count: int, system: Floats) -> None:
+    """The upper half of the normal equations, with two right sides: the usual one, and e_1."""
+    n_terms, response = len(system), near.shape[1] - 2
+    for i in range(n_terms):
+        for j in range(i, n_terms + 1):
+            running, other = full16(0.0), j if j < n_terms else response
             for at in range(count):
-                u = _get(near, at, 1 + axis)
-                of_fit += u * u * _get(near, at, response)
-                of_leverage += u * u * _get(near, at, response + 1)
-            slopes[query, 0, axis], slopes[query, 1, axis] = total(of_fit), total(of_leverage)
+                running += _get(near, at, response + 1) * _get(near, at, i) * _get(near, at, other)
+            system[i, j] = total(running)
+        system[i, n_terms + 1] = i == 0
+
+
+@step
+def _solve(system: Floats, ridge: float) -> None:
+    """Put the solutions in place of the right sides, by symmetric elimination."""
+    n_terms = len(system)
+    for i in range(n_terms):
+        system[i, i] += ridge + _ROUNDING * system[i, i]
+    for i in range(n_terms):
+        for k in range(i + 1, n_terms):
+            factor = system[i, k] / system[i, i]
+            for j in range(k, n_terms + 2):
+                system[k, j] -= factor * system[i, j]
+    for i in range(n_terms - 1, -1, -1):
+        for side in range(n_terms, n_terms + 2):
+            for j in range(i + 1, n_terms):
+                system[i, side] -= system[i, j] * system[j, side]
+            system[i, side] /= system[i, i]
+
+
+@step
+def _differentiate(near: Floats, count: int, system: Floats, slopes: Floats, query: int) -> None:
+    """The derivatives of the fit and the leverage in the log bandwidths of a Gaussian kernel k.
+
+    The solutions are the local polynomial p, and the polynomial q for which the fit is the sum of
+    k q y. The derivatives are the sums of k u**2 q (y - p) and of -k u**2 q**2.
+    """
+    n_terms, response = len(system), near.shape[1] - 2
+    for at in range(count):
+        residual, influence = _get(near, at, response), full16(0.0)
+        for term in range(n_terms):
+            residual -= system[term, n_terms] * _get(near, at, term)
+            influence += system[term, n_terms + 1] * _get(near, at, term)
+        pull = _get(near, at, response + 1) * influence
+        _set(near, at, response, pull * residual)
+        _set(near, at, response + 1, -pull * influence)
+    for axis in range(slopes.shape[2]):
+        of_fit = of_leverage = full16(0.0)
+        for at in range(count):
+            u = _get(near, at, 1 + axis)
+            of_fit += u * u * _get(near, at, response)
+            of_leverage += u * u * _get(near, at, response + 1)
+        slopes[query, 0, axis], slopes[query, 1, axis] = total(of_fit), total(of_leverage)
+
+
+@loop
+def smooth_rows(windows: Windows, ridges: Floats, fits: Fits) -> None:
+    """Fit a local polynomial at each query."""
+    near, system, n_terms = windows.near, windows.system, len(windows.system)
+    for query in range(len(ridges)):
+        count = _gather(windows, query)
+        _sum_products(near, count, system)
+        fits.totals[query, 0], fits.totals[query, 1] = system[0, 0], system[0, n_terms]
+        _solve(system, ridges[query])
+        for term in range(n_terms):
+            fits.coefficients[query, term] = system[term, n_terms]
+        fits.leverages[query] = system[0, n_terms + 1]
+        if fits.slopes.shape[2]:
+            _differentiate(near, count, system, fits.slopes, query)

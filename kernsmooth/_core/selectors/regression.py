@@ -11,8 +11,7 @@ import numpy as np
 from kernsmooth._core.kernels import GAUSSIAN, Kernel, in_form
 from kernsmooth._core.polynomial import n_terms
 from kernsmooth._core.selectors.problem import Problem, Selection, Selector
-from kernsmooth._core.selectors.regression_auto import corrected_penalty, optimum
-from kernsmooth._core.selectors.regression_cells import cells_for
+from kernsmooth._core.selectors.regression_auto import optimum
 from kernsmooth._core.selectors.regression_plugin import plugin_bandwidth
 from kernsmooth._core.selectors.regression_smoother import Smoother, Trial
 from kernsmooth._core.selectors.regression_table import Table, table_of
@@ -23,7 +22,8 @@ from kernsmooth._loops.jit import Floats
 Method = Callable[[Table, Kernel], Selection]  # in the table's units
 Loss = Callable[[Trial, Table], float]
 
-_SURCHARGES = (2.5, 1.6)  # on a degree of freedom, with one feature and with several
+_SURCHARGES = (2.2, 1.4)  # on a degree of freedom, with one feature and with several
+_DETAILS = {1: 8.0, 2: 1.6}  # of the cells for cross-validation, whose flat score needs finer ones
 _MOST_TERMS = 36  # of a higher polynomial; with more, the search is for a local line
 _HIGHER_DEGREE_WIDENING = 2.0
 
@@ -45,8 +45,8 @@ def _direct_plugin(table: Table, kernel: Kernel) -> Selection:
 
 def _cross_validation(loss: Loss, table: Table, kernel: Kernel) -> Selection:
     """Search around the Gaussian optimum; with many features, in the proportions that it has."""
-    found = optimum(table, 1.0)
-    cells = found.cells if table.n_features > 1 else cells_for(table, found.bandwidth, detail=4)
+    found = optimum(table, 1.0, _DETAILS.get(table.n_features, 1.0))
+    cells = found.cells
     smoother = Smoother(cells.rows, table.periods, table.degree, kernel, level=1e-9)
     ratio = _kernel_ratio(kernel, table.degree, found.n_active)
     floors = np.maximum(cells.floors * ratio, _least(table, kernel))
@@ -90,9 +90,10 @@ def _generalised_error(trial: Trial, table: Table) -> float:
 
 
 def _corrected_aic(trial: Trial, table: Table) -> float:
+    """Hurvich, Simonoff and Tsai's AICc. Beyond its pole the fewest degrees of freedom win."""
     n_rows = trial.rows.weights.sum()
     error = (trial.errors.sum() + table.rounding_noise) / n_rows
-    return math.log(error) + 1 + corrected_penalty(trial.dof, n_rows)[0]
+    return math.log(error) + 1 + 2 * (trial.dof + 1) / max(n_rows - trial.dof - 2, 0.01)
 
 
 def _inflation(trial: Trial) -> float:
@@ -121,8 +122,10 @@ def _quadratic_scale(kernel: Kernel) -> float:
     return (roughness / (fourth**2 - second * sixth) ** 2) ** (1 / 9)
 
 
-def _select(method: Method, problem: Problem) -> Selection:
-    table, varies = table_of(problem, merges_copies=method is _auto)
+def _select(
+    method: Method, problem: Problem, merges_copies: bool = False, n_cells: int = 2**13
+) -> Selection:
+    table, varies = table_of(problem, merges_copies, n_cells)
     if table is None:
         return Selection(np.zeros(len(varies)))
     units = table.units
@@ -140,13 +143,9 @@ def _select(method: Method, problem: Problem) -> Selection:
     return Selection(restored(bandwidth), results)
 
 
-_METHODS: dict[str, Method] = {
-    "auto": _auto,
-    "direct_plugin": _direct_plugin,
-    "least_squares_cv": partial(_cross_validation, _left_out_error),
-    "gcv": partial(_cross_validation, _generalised_error),
-    "aicc": partial(_cross_validation, _corrected_aic),
-}
+_LOSSES = {"least_squares_cv": _left_out_error, "gcv": _generalised_error, "aicc": _corrected_aic}
 REGRESSION_SELECTORS: dict[str, Selector] = {
-    name: partial(_select, method) for name, method in _METHODS.items()
+    "auto": partial(_select, _auto, merges_copies=True, n_cells=2**11),
+    "direct_plugin": partial(_select, _direct_plugin),
+    **{name: partial(_select, partial(_cross_validation, loss)) for name, loss in _LOSSES.items()},
 }

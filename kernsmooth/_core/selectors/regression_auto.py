@@ -31,11 +31,11 @@ class Optimum(NamedTuple):
     n_active: float  # about how many features are not smoothed away
 
 
-def optimum(table: Table, surcharge: float) -> Optimum:
+def optimum(table: Table, surcharge: float, detail: float = 1.0) -> Optimum:
     """Search on cells that suit a first guess, and again for as long as the answer outruns them."""
     bandwidth = _first_guess(table)
     for _ in range(_MOST_ROUNDS):
-        cells = cells_for(table, bandwidth)
+        cells = cells_for(table, bandwidth, detail)
         found = _optimum_on(cells, table, bandwidth.clip(cells.floors, cells.ceilings), surcharge)
         is_coarse = (found.bandwidth < 1.3 * cells.floors) & (cells.floors > table.floors)
         is_fine = (found.bandwidth >= cells.ceilings) & (cells.ceilings < table.ceilings)
@@ -46,15 +46,11 @@ def optimum(table: Table, surcharge: float) -> Optimum:
     return found
 
 
-def corrected_penalty(dof: float, n_rows: float) -> tuple[float, float]:
-    """AICc's addition to the log error (Hurvich, Simonoff and Tsai, 1998), and its derivative.
-
-    Beyond its pole it goes on rising, so that the fewest degrees of freedom win.
-    """
-    room = n_rows - dof - 2
-    if room < 0.1:
-        return 20 * (dof + 1), 20.0
-    return 2 * (dof + 1) / room, 2 * (n_rows - 1) / room**2
+def _penalty(dof: float, n_rows: float) -> tuple[float, float]:
+    """What GCV adds to the log error, and its derivative. Near its pole it goes on as a line."""
+    room = n_rows - dof - 2  # as in AICc, so that interpolation never pays
+    least = max(room, 0.1)
+    return -2 * math.log(least / n_rows) + 2 * (least - room) / least, 2 / least
 
 
 def _optimum_on(cells: Cells, table: Table, start: Floats, surcharge: float) -> Optimum:
@@ -63,15 +59,16 @@ def _optimum_on(cells: Cells, table: Table, start: Floats, surcharge: float) -> 
 
     def trial_at(bandwidth: Floats) -> Trial:
         if (key := bandwidth.tobytes()) not in trials:
-            trials[key] = smoother.at(bandwidth)
+            trials[key] = smoother.at(bandwidth, with_slopes=True)
         return trials[key]
 
-    pilot = trial_at(start)
+    while (pilot := trial_at(start)).dof > n_rows / 4 and (start < cells.ceilings).any():
+        start = np.minimum((1.2 + start) * start, cells.ceilings)  # the widest give way first
     charges = cells.rows.squares * _relative_noise(pilot, table)
 
     def parts(trial: Trial) -> tuple[float, float, float]:
         dof = (charges * trial.leverages).sum()
-        return trial.errors.sum() + table.rounding_noise, *corrected_penalty(dof, n_rows)
+        return trial.errors.sum() + table.rounding_noise, *_penalty(dof, n_rows)
 
     def criterion(bandwidth: Floats) -> float:
         error, penalty, _ = parts(trial_at(bandwidth))
@@ -81,7 +78,7 @@ def _optimum_on(cells: Cells, table: Table, start: Floats, surcharge: float) -> 
         """Of the log error, and of the penalty."""
         trial = trial_at(bandwidth)
         error, _, price = parts(trial)
-        return trial.error_slopes / error, price * trial.trace_slopes(charges)
+        return trial.error_slopes() / error, price * trial.trace_slopes(charges)
 
     if table.n_features == 1:
         best = maximise(lambda h: -criterion(h), start, cells.floors, cells.ceilings, 2).bandwidth
@@ -103,7 +100,7 @@ def _optimum_on(cells: Cells, table: Table, start: Floats, surcharge: float) -> 
 def _relative_noise(pilot: Trial, table: Table) -> Floats:
     """Each row's variance over the mean one. A row that fits itself borrows the mean."""
     rows = pilot.rows
-    absorbed = np.minimum(pilot.leverages * rows.squares / rows.weights, 1.0)
+    absorbed = np.minimum(pilot.leverages * rows.own_weights, 1.0)
     errors = pilot.errors / rows.weights + table.rounding_noise / rows.weights.sum()
     mean = (errors * rows.weights).sum() / ((1.001 - absorbed) * rows.weights).sum()
     noise = (errors / mean + 0.1 * absorbed) / (1 - 0.9 * absorbed)
@@ -132,7 +129,7 @@ def _descent(
 
     first, _ = objective(start)
     bounds = np.log1p(2 / np.column_stack([cells.ceilings, cells.floors]))
-    options = {"maxfun": _MOST_TRIALS, "maxls": 5, "gtol": 3e-3, "ftol": 1e-5}
+    options = {"maxfun": _MOST_TRIALS, "maxls": 5, "gtol": 1e-3, "ftol": 1e-6}
     found = optimize.minimize(scaled, origin, (), "L-BFGS-B", True, bounds=bounds, options=options)
     return bandwidth_at(found.x)
 
@@ -159,7 +156,7 @@ def _first_guess(table: Table) -> Floats:
     moderate = 1.5 * table.rows.weights.sum() ** (-1 / (4 + n_features))
     moderate = max(moderate, 0.5 * math.sqrt(max(n_features - 3, 0)))
     widest = 0.5 if n_features == 1 else moderate
-    guess = np.minimum(widths, widest) * (2.0 if table.degree > 1 else 1.0)
+    guess = np.minimum(1.5 * widths, widest) * (2.0 if table.degree > 1 else 1.0)
     return guess.clip(table.floors, table.ceilings)
 
 
@@ -168,7 +165,7 @@ def regressogram_width(table: Table) -> float:
     rows = table.rows.take(np.argsort(table.rows.points[:, 0]))
     jumps = np.diff(rows.means) ** 2 / (1 / rows.weights[1:] + 1 / rows.weights[:-1])
     noise = rows.scatter + np.append(jumps, 0.0) / 2 + np.append(0.0, jumps) / 2
-    terms = np.array([rows.weights, rows.weights * rows.means, noise * rows.squares / rows.weights])
+    terms = np.array([rows.weights, rows.weights * rows.means, noise * rows.own_weights])
     widths = 2.0 ** np.arange(2, math.log2(max(table.floors[0], 2**-18)) - 1, -1)
     places, costs = rows.points[:, 0], []
     for width in widths[::-1]:

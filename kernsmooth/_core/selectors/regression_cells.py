@@ -11,9 +11,9 @@ from kernsmooth._core.tiles import MOST_BINNED_FEATURES
 from kernsmooth._loops.jit import Floats
 
 # For one, two and three features:
-_CELLS_PER_BANDWIDTH = (6.0, 2.0, 1.5)
+_CELLS_PER_BANDWIDTH = (5.0, 2.0, 1.5)
 _NARROWEST = (1.5, 0.8, 0.75)  # bandwidth, in cells
-_MOST_CELLS = (2**15, 2**13, 2**12)
+_MOST_CELLS = (2**15, 2**12, 2**12)
 _WIDEST = 128  # bandwidth, in cells
 _WIDEST_CELL = 0.7  # in the table's units
 _FEW_ROWS = 128  # for each feature: not worth pooling
@@ -40,19 +40,19 @@ def cells_for(table: Table, bandwidth: Floats, detail: float = 1.0) -> Cells:
     wanted = bandwidth / (_CELLS_PER_BANDWIDTH[index] * detail)
     # Whole half octaves, so that a stream and a single fit cut the same cells.
     widths = 2 ** (np.floor(2 * np.log2(np.minimum(wanted, _WIDEST_CELL))) / 2)
-    is_cramped = False
+    most, is_cramped = _MOST_CELLS[index] * detail ** (2 * index), False
     while True:
         rows = table.rows.in_cells(widths)
-        if rows.size <= _MOST_CELLS[index]:
+        if rows.size <= most:
             break
         rows = rows.take(np.argsort(-rows.weights)[: _n_needed(rows, table)])
-        if rows.size <= _MOST_CELLS[index]:
+        if rows.size <= most:
             break
-        excess = np.log2(rows.size / _MOST_CELLS[index]) / table.n_features
+        excess = np.log2(rows.size / most) / table.n_features
         widths, is_cramped = widths * 2 ** (np.ceil(2 * excess) / 2), True
     floors = np.where(widths > table.steps, _NARROWEST[index] * widths, 0.0)
     floors = floors.clip(table.floors, table.ceilings)
-    ceilings = table.ceilings if index else np.minimum(table.ceilings, _WIDEST * widths)
+    ceilings = table.ceilings if index else np.minimum(table.ceilings, _WIDEST * detail * widths)
     return Cells(rows, floors, np.maximum(ceilings, floors), 1.0, is_cramped)
 
 

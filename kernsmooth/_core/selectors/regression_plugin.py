@@ -20,9 +20,9 @@ _MARGIN = 0.05  # of the length, at each end, where the curvature is not trusted
 _MOST_BLOCKS, _LEAST_BLOCK = 5, 20
 _WIDE_GAP = 0.8  # in the table's units
 _MOST_GAPS = 8  # at which blocks end
+_CELLS_PER_BANDWIDTH = 8
 _ROOT_PI = math.sqrt(math.pi)
 _NOISE_CONSTANT = 4 * (0.5 + 2 * math.sqrt(2) - 4 / 3 * math.sqrt(3)) / math.sqrt(2 * math.pi)
-_NO_PERIOD = np.zeros(1)
 
 
 class _Quartics(NamedTuple):
@@ -50,19 +50,21 @@ def plugin_bandwidth(table: Table) -> float:
         return min(max(ratio ** (1 / power), floor), ceiling)
 
     def fit(bandwidth: float, degree: int) -> Trial:
-        cells = rows.in_cells(np.array([bandwidth / 6]))
+        cells = rows.in_cells(np.array([bandwidth / _CELLS_PER_BANDWIDTH]))
         return Smoother(cells, table.periods, degree).at(np.array([bandwidth]))
 
-    quartics = _best_quartics(rows, np.where(gaps > widest_gap, gaps, 0.0), table.rounding_noise)
+    quartics = _best_quartics(rows, gaps * (gaps > widest_gap), table)
     noise = _variance(quartics.error, n - quartics.n_terms, table)
     constant = (3 / 8 if quartics.second_by_fourth < 0 else 15 / 16) / _ROOT_PI
     pilot = root(constant * noise, quartics.second_by_fourth, 7)
     pilot = max(pilot, table.steps[0])  # a cubic needs four values
     cubic = fit(pilot, 3)
-    places = np.interp(cubic.rows.points[:, 0], rows.points[:, 0], covered) / length
-    is_trusted = bool(period) | (np.abs(places - 0.5) < 0.5 - _MARGIN)
-    is_trusted &= cubic.leverages * cubic.rows.squares / cubic.rows.weights < 0.5
-    curvature = (cubic.rows.weights * cubic.coefficients[:, 2] ** 2)[is_trusted].sum() * 4 / pilot**4
+    cells = cubic.rows
+    places = np.interp(cells.points[:, 0], rows.points[:, 0], covered)
+    depths = (0.5 - _MARGIN) * length - np.abs(places - length / 2)
+    trust = 1.0 if period else (0.5 + depths * _CELLS_PER_BANDWIDTH / pilot).clip(0, 1)
+    weights = cells.weights * trust * (cubic.leverages * cells.own_weights < 0.5)
+    curvature = (weights * (2 * cubic.coefficients[:, 2] / pilot**2) ** 2).sum()
 
     linear = fit(root(_NOISE_CONSTANT * noise**2, curvature**2, 9), 1)
     noise = _variance(linear.errors.sum(), n - (2 - math.sqrt(0.5)) * linear.dof, table)
@@ -82,8 +84,7 @@ def _between(rows: Rows, low: float, high: float) -> Rows:
     """The sorted rows between two cumulative weights; those that straddle one are cut."""
     ends = np.cumsum(rows.weights)
     shares = (np.minimum(ends, high) - np.maximum(ends - rows.weights, low)) / rows.weights
-    some, shares = rows.take(shares > 1e-9), shares[shares > 1e-9]
-    return Rows(*some[:2], *(field * shares for field in some[2:]))
+    return rows.take(shares > 1e-9).scaled(shares[shares > 1e-9])
 
 
 def _trimmed(rows: Rows) -> Rows:
@@ -92,7 +93,7 @@ def _trimmed(rows: Rows) -> Rows:
     return _between(rows, cut, total - cut)
 
 
-def _best_quartics(rows: Rows, wide_gaps: Floats, rounding_noise: float) -> _Quartics:
+def _best_quartics(rows: Rows, wide_gaps: Floats, table: Table) -> _Quartics:
     """With the number of blocks that Mallows' Cp prefers."""
     n = rows.weights.sum()
     widest = np.argsort(-wide_gaps, kind="stable")[: min(np.count_nonzero(wide_gaps), _MOST_GAPS)]
@@ -102,7 +103,7 @@ def _best_quartics(rows: Rows, wide_gaps: Floats, rounding_noise: float) -> _Qua
         ends = np.unique([*(np.arange(count) * math.floor(n / count + 1e-9)), *breaks, n])
         blocks = (_between(rows, *pair) for pair in zip(ends[:-1], ends[1:], strict=True))
         fits.append(_Quartics(*np.sum([_quartic(block) for block in blocks if block.size], axis=0)))
-    noise = (fits[-1].error + rounding_noise) / max(n - fits[-1].n_terms, 1.0)
+    noise = _variance(fits[-1].error, n - fits[-1].n_terms, table)
     return min(fits, key=lambda fit: fit.error / noise + 2 * fit.n_terms)
 
 

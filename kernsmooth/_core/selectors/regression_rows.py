@@ -1,16 +1,18 @@
 """Rows that stand for groups of rows: ties, or all that lie in one cell of a grid."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from kernsmooth._core.threads import in_threads, spans
+from kernsmooth._core.threads import spans
 from kernsmooth._core.tiles import Tiles, tile_side
 from kernsmooth._loops.jit import Floats, Integers, frozen
 from kernsmooth._loops.selection import pool_rows
 
-_CHUNK = 2**17  # rows
-_FARTHEST_CELL = 1e12
+_CHUNK = 2**15  # rows that stay in cache
+_FARTHEST_CELL = 1e12 + 39  # odd, so that huge values do not wrap around to cell 0
+_MOST_DENSE_CELLS = 2**19
 
 
 class Rows(NamedTuple):
@@ -29,26 +31,49 @@ class Rows(NamedTuple):
     def size(self) -> int:
         return len(self.points)
 
+    @property
+    def own_weights(self) -> Floats:
+        """What leaving out one member takes away."""
+        return self.squares / self.weights
+
     def take(self, rows: slice | np.ndarray) -> "Rows":
         return Rows(*(field[rows] if len(field) else field for field in self))
 
-    def pooled(self, groups: Integers, n_groups: int) -> "Rows":
+    def scaled(self, factors: Floats | float) -> "Rows":
+        """With this many times the members."""
+        return Rows(self.points, self.means, *(field * factors for field in self[2:]))
+
+    def pooled(self, groups_of: Callable[[slice], Integers], n_groups: int) -> "Rows":
+        """The groups that have members, given the group of each row in any span."""
         pools = np.zeros((n_groups, 4 + self.points.shape[1]))
-        pool_rows(groups, *(frozen(np.ascontiguousarray(field)) for field in self), pools)
-        return Rows(pools[:, 4:].copy(), *pools[:, :4].T.copy())
+        for span in spans(self.size, _CHUNK):
+            points, *rest = self.take(span)
+            fields = (frozen(np.ascontiguousarray(field)) for field in (points.T, *rest))
+            pool_rows(groups_of(span), *fields, pools)
+        columns = pools[pools[:, 1] > 0].T.copy()
+        return Rows(columns[4:].T, *columns[:4])
 
     def in_cells(self, widths: Floats, origin: Floats | float = 0.0) -> "Rows":
         """Pooled on a grid with a cell centred on `origin`, for up to three features."""
+        corner = origin - widths / 2
+        ends = np.array([(column.min(), column.max()) for column in self.points.T]).T
+        first, last = np.floor((ends - corner) / widths)
+        sizes = np.minimum(last - first + 1, _FARTHEST_CELL)
 
-        def pool(rows: Rows) -> Rows:
-            places = rows.points - (origin - widths / 2)
-            places /= widths
-            places.clip(-_FARTHEST_CELL, _FARTHEST_CELL, out=places)
-            cells, groups = Tiles.of_rows(places, (float(tile_side(len(widths))),) * len(widths))
-            return rows.pooled(groups, len(cells))
+        def place_in_box(span: slice) -> Integers:
+            places = np.zeros(1)
+            for axis, column in enumerate(self.points[span].T):
+                cells = np.floor((column - corner[axis]) / widths[axis])
+                cells -= first[axis]
+                places = cells + places * sizes[axis] if axis else cells
+            return places.astype(np.int64)
 
-        parts = in_threads(lambda span: pool(self.take(span)), spans(self.size, _CHUNK))
-        return pool(joined(parts)) if len(parts) > 1 else parts[0]
+        if sizes.prod() <= min(4 * self.size, _MOST_DENSE_CELLS):
+            return self.pooled(place_in_box, int(sizes.prod()))
+        places = np.floor((self.points - corner) / widths)
+        np.fmod(places, _FARTHEST_CELL, out=places, where=np.abs(places) > _FARTHEST_CELL)
+        cells, groups = Tiles.of_rows(places, (float(tile_side(len(widths))),) * len(widths))
+        return self.pooled(groups.__getitem__, len(cells))
 
     def without_ties(self, origin: Floats, units: Floats) -> "Rows":
         """With equal points pooled, in an order that does not depend on the one they came in."""
@@ -57,7 +82,7 @@ class Rows(NamedTuple):
         points = self.points[order]
         groups = np.zeros(self.size, np.int64)
         groups[order[1:]] = np.cumsum((points[1:] != points[:-1]).any(axis=1))
-        return self.pooled(groups, groups[order[-1]] + 1)
+        return self.pooled(groups.__getitem__, groups[order[-1]] + 1)
 
 
 def joined(parts: list[Rows]) -> Rows:

@@ -1,7 +1,6 @@
 """The local polynomial fit of some rows at themselves, for one bandwidth after another."""
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from kernsmooth._core.selectors.regression_rows import Rows, joined
 from kernsmooth._core.tree import spatial_order
 from kernsmooth._loops.jit import Floats, Integers
 from kernsmooth._loops.local_fit import FULL_SLOPE_DISTANCE
-from kernsmooth._loops.selection import LANES, Windows, sum_products, sum_slopes
+from kernsmooth._loops.selection import LANES, Fits, Windows, smooth_rows
 
 # Of a row's own weight. What its neighbours leave undecided falls back on the global line.
 _RIDGE = 1e-7
@@ -27,9 +26,10 @@ class Smoother:
         periods: Floats,
         degree: int,
         kernel: Kernel = GAUSSIAN,
-        level: float = 1e-5,
+        level: float = 1e-4,
     ) -> None:
-        self.rows, self.n_terms = rows, len(terms_of(len(periods), degree))
+        self._rows, self._n_terms = rows, len(terms_of(len(periods), degree))
+        self._ridges = _RIDGE * rows.own_weights
         self._kernel, self._reach = kernel, kernel.reach(level)
         self._factors = _factors(len(periods), max(degree, 1))
         for axis in np.flatnonzero(periods)[:_MOST_WRAPPED]:
@@ -46,25 +46,27 @@ class Smoother:
         self._lowest = np.minimum.accumulate(vectors.min(axis=1)[::-1])[::-1].copy()
         self._near = np.ones((len(vectors), len(self._factors) + 2, LANES))
 
-    def at(self, bandwidth: Floats) -> "Trial":
-        column, reach = self.rows.points[:, 0], self._reach * bandwidth[0]
+    def at(self, bandwidth: Floats, with_slopes: bool = False) -> "Trial":
+        rows, n_terms, reach = self._rows, self._n_terms, self._reach * bandwidth[0]
         spans = [
-            self._highest.searchsorted(column - reach),
-            self._lowest.searchsorted(column + reach, "right"),
+            self._highest.searchsorted(rows.points[:, 0] - reach),
+            self._lowest.searchsorted(rows.points[:, 0] + reach, "right"),
         ]
         windows = Windows(
             self._points / bandwidth[:, None],
             self._values,
-            self.rows.points / bandwidth,
+            np.divide(rows.points, bandwidth, order="C"),
             np.array(spans),
             self._kernel.code,
             self._reach**2,
             self._factors,
             self._near,
+            np.empty((n_terms, n_terms + 2)),
         )
-        products = np.empty((self.rows.size, self.n_terms, self.n_terms + 1))
-        sum_products(windows, products)
-        return Trial(self.rows, windows, products, _solved(products, self.rows))
+        shapes = (n_terms,), (), (2,), (2, len(bandwidth) * with_slopes)
+        fits = Fits(*(np.empty((rows.size, *shape)) for shape in shapes))
+        smooth_rows(windows, self._ridges, fits)
+        return Trial(rows, fits)
 
 
 @cache
@@ -77,70 +79,33 @@ def _factors(n_features: int, degree: int) -> Integers:
     return np.column_stack([rests, linear])
 
 
-def _solved(products: Floats, rows: Rows) -> Floats:
-    """The normal equations, solved for the responses and for the first unit vector."""
-    gram, sides = products[..., :-1].copy(), np.zeros((*products.shape[:2], 2))
-    diagonal = np.einsum("qii->qi", gram)
-    diagonal += 1e-12 * diagonal + _RIDGE * (rows.squares / rows.weights)[:, None]
-    sides[..., 0], sides[:, 0, 1] = products[..., -1], 1.0
-    return np.linalg.solve(gram, sides)
-
-
-@dataclass
 class Trial:
     """The fit at one bandwidth."""
 
-    rows: Rows
-    _windows: Windows
-    _products: Floats
-    _solutions: Floats
-
-    @property
-    def coefficients(self) -> Floats:
-        """Of each row's local polynomial, in bandwidths."""
-        return self._solutions[..., 0]
-
-    @property
-    def leverages(self) -> Floats:
-        """The weight in each row's fit of a row of unit weight there."""
-        return self._solutions[:, 0, 1]
-
-    @cached_property
-    def residuals(self) -> Floats:
-        return self.rows.means - self.coefficients[:, 0]
-
-    @cached_property
-    def errors(self) -> Floats:
-        """Each row's weighted sum of squared residuals."""
-        return self.rows.weights * self.residuals**2 + self.rows.scatter
-
-    @cached_property
-    def dof(self) -> float:
-        """The trace of the smoother matrix."""
-        return float((self.rows.squares * self.leverages).sum())
+    def __init__(self, rows: Rows, fits: Fits) -> None:
+        self.rows, self._fits = rows, fits
+        self.coefficients = fits.coefficients  # of each row's local polynomial, in bandwidths
+        self.leverages = fits.leverages  # the weight in its fit of a row of unit weight there
+        self.residuals = rows.means - fits.coefficients[:, 0]
+        self.errors = rows.weights * self.residuals**2 + rows.scatter
+        self.dof = float((rows.squares * fits.leverages).sum())
 
     def left_out_errors(self) -> Floats:
         """As `errors`, from fits without the row, whose slopes give way as the estimator's do."""
-        rows, own = self.rows, self.rows.squares / self.rows.weights
+        rows, own, (weights, responses) = self.rows, self.rows.own_weights, self._fits.totals.T
         inflation = 1 / np.maximum(1 - own * self.leverages, _RIDGE / 2)
-        others = np.maximum(self._products[:, 0, 0] - own, _RIDGE * own)
-        from_mean = rows.means - (self._products[:, 0, -1] - own * rows.means) / others
+        others = np.maximum(weights - own, _RIDGE * own)
+        from_mean = rows.means - (responses - own * rows.means) / others
         distance = np.sqrt(np.maximum(others * self.leverages * inflation - 1, 1.0))
         scale = np.minimum(FULL_SLOPE_DISTANCE / distance, 1.0)
         residuals = scale * inflation * self.residuals + (1 - scale) * from_mean
         return rows.weights * residuals**2 + inflation**2 * rows.scatter
 
-    @cached_property
     def error_slopes(self) -> Floats:
         """The derivatives of the total error in the log bandwidths of a Gaussian kernel."""
-        return np.einsum("q,qa->a", -2 * self.rows.weights * self.residuals, self._slopes[:, 0])
+        pulls = -2 * self.rows.weights * self.residuals
+        return np.einsum("q,qa->a", pulls, self._fits.slopes[:, 0])
 
     def trace_slopes(self, charges: Floats) -> Floats:
         """The same for the leverages, summed with these weights."""
-        return np.einsum("q,qa->a", charges, self._slopes[:, 1])
-
-    @cached_property
-    def _slopes(self) -> Floats:
-        slopes = np.empty((self.rows.size, 2, self.rows.points.shape[1]))
-        sum_slopes(self._windows, self._solutions, slopes)
-        return slopes
+        return np.einsum("q,qa->a", charges, self._fits.slopes[:, 1])
