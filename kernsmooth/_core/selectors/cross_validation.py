@@ -9,13 +9,14 @@ from kernsmooth._core.density import BinnedDensity
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.kernels import GAUSSIAN
 from kernsmooth._core.lattice import Scheme
-from kernsmooth._core.selectors.feature import View
 from kernsmooth._core.selectors.pairs import images_of
 from kernsmooth._core.selectors.problem import Problem
+from kernsmooth._core.selectors.view import View
 from kernsmooth._core.summary import summarise
 from kernsmooth._loops.jit import Floats
 
 Score = Callable[[Floats], float]
+Criterion = Callable[[Problem, Floats, Floats], Score]
 
 _MOST_CLOSED_FEATURES = 2  # each bound or period multiplies the images to be summed
 _BACKGROUND = 1e-6  # of one row's kernel: its height five bandwidths away
@@ -78,11 +79,16 @@ def own_weights(problem: Problem, is_rounded: bool = False) -> Floats:
     return np.minimum(own, totals.weight * (1 - 1e-9))
 
 
+def count_closed(domain: Domain) -> int:
+    """How many features have a bound or a period."""
+    return int(np.isfinite(domain.box).any(axis=1).sum())
+
+
 def _density(problem: Problem, bandwidth: Floats) -> BinnedDensity:
     is_few = len(problem.sample.points) <= 128 * 4 ** len(bandwidth)  # quicker than filtering
     scheme = Scheme(GAUSSIAN, "exact" if is_few else "auto")
     summary = summarise(problem.sample, scheme.lattice(bandwidth))
     domain = problem.domain
-    if np.isfinite(domain.box).any(axis=1).sum() > _MOST_CLOSED_FEATURES:
+    if count_closed(domain) > _MOST_CLOSED_FEATURES:
         domain = Domain.open(len(bandwidth))
     return BinnedDensity(summary, scheme, bandwidth, None, domain)

@@ -1,60 +1,24 @@
-"""One feature, reduced to the few rows that a selector needs."""
+"""Reading one feature: its rounding, its atoms, and the size of bandwidth that it may need."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from kernsmooth._core.domain import Domain
-from kernsmooth._core.lattice import Lattice
 from kernsmooth._core.rules import robust_spreads, standard_deviations
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors import ties
-from kernsmooth._core.selectors.pairs import (
-    STARTS_PER_BANDWIDTH,
-    Pairs,
-    ceilings_in,
-    lags_on_a_line,
-)
-from kernsmooth._core.selectors.problem import Condensed, Problem
+from kernsmooth._core.selectors.pairs import STARTS_PER_BANDWIDTH
+from kernsmooth._core.selectors.problem import Condensed, Problem, Selection
 from kernsmooth._core.selectors.rounding import LEAST_STEPS, common_step, glance
-from kernsmooth._core.summary import WEIGHT, summarise
+from kernsmooth._core.selectors.view import MOST_UNBINNED_ROWS, View, binned
 from kernsmooth._loops.jit import Floats
 
-_MOST_UNBINNED = 2**15
-_BINS_PER_START = 4
-_CROWD = 8  # rows in a tile
-_LEAST_BINS, _ENOUGH_BINS = 2.0, 6.0  # in a bandwidth
 _NORMAL_IQR = 1.349
-_REFINEMENT = 16
-_DEEPEST = 1e-9  # of the start, for a density that is infinite at a point
-
-
-class View:
-    """The rows of one feature as a selector sees them: binned finely, if they are many."""
-
-    def __init__(self, problem: Problem, start: float, step: float, detail: int = 1) -> None:
-        self._arguments, self.sample, self.step = (
-            (problem, start, step, detail),
-            problem.sample,
-            step,
-        )
-        if problem.condensed is None and len(self.sample.points) > _MOST_UNBINNED:
-            problem = _binned(problem, start / _BINS_PER_START / detail)
-        self.problem = problem
-        self._bin_width = 0.0 if problem.condensed is None else problem.condensed.bin_widths.item()
-        n, ceiling = self.sample.totals.n_effective, ceilings_in(problem.domain).item()
-        floor = max(LEAST_STEPS * step, _LEAST_BINS * self._bin_width, _DEEPEST * start)
-        lags = lags_on_a_line(problem, start)
-        self.pairs = Pairs(lags, 1, n, 1 / n, start, min(floor, ceiling), ceiling)
-
-    def finer_for(self, bandwidth: float) -> "View | None":
-        """A finer view, if this one is too coarse for the bandwidth and the rows are at hand."""
-        problem, start, step, detail = self._arguments
-        if problem is self.problem or bandwidth > _ENOUGH_BINS * self._bin_width:
-            return None
-        return View(problem, start, step, detail * _REFINEMENT)
+_COLLAPSE = 2.0  # ties may narrow a textbook selector's bandwidth this much
 
 
 class Feature:
@@ -66,7 +30,7 @@ class Feature:
         self.centre = self._spacing = 0.0
         if problem.condensed is not None:
             self._read_nodes(problem.sample, problem.condensed)
-        elif len(problem.sample.points) > _MOST_UNBINNED:
+        elif len(problem.sample.points) > MOST_UNBINNED_ROWS:
             self._skim(problem.sample)
         else:
             self._read_rows(problem.sample)
@@ -77,25 +41,30 @@ class Feature:
 
     @cached_property
     def untied(self) -> View:
-        return self._view(self._untied)
+        n = max(self._untied.sample.totals.n_effective, 1.0)
+        normal_bandwidth = self._spacing / math.sqrt(2 * math.pi) * n**-0.2
+        return View(self._untied, normal_bandwidth / STARTS_PER_BANDWIDTH, self.step)
 
-    @cached_property
-    def given(self) -> View:
-        return self.untied if self._given.sample is self._untied.sample else self._view(self._given)
+    def textbook_selection(self, select: Callable[[View], Selection]) -> Selection:
+        """For the rows as they are given, unless their ties make the bandwidth collapse."""
+        untied = self.untied.selection(select)
+        if self._given.sample is self._untied.sample:
+            return untied
+        view = replace(self.untied, source=self._given, least=untied.bandwidth.item() / _COLLAPSE)
+        given = view.selection(select)
+        return given if given.bandwidth > max(view.least, LEAST_STEPS * self.step) else untied
 
     def robust_spread(self) -> float:
         """R's pilot scale: the lesser of the standard deviation and the scaled quartile range."""
-        view = self.given
-        if self.has_ties or view.problem.condensed is None:
-            return robust_spreads(view.sample, _NORMAL_IQR).item()
-        nodes = _distinct(view.problem.sample)  # they give it to five digits, without another pass
-        marks = _sixteenths(nodes)
-        return min(standard_deviations(nodes).item(), (marks[12] - marks[4]) / _NORMAL_IQR)
-
-    def _view(self, problem: Problem) -> View:
-        n = max(problem.sample.totals.n_effective, 1.0)
-        normal_bandwidth = self._spacing / math.sqrt(2 * math.pi) * n**-0.2
-        return View(problem, normal_bandwidth / STARTS_PER_BANDWIDTH, self.step)
+        given, condensed = self._given.sample, self._given.condensed
+        if not self.has_ties and self.untied.problem.condensed is not None:
+            nodes = _distinct(self.untied.problem.sample)  # five digits, without another pass
+            marks = _sixteenths(nodes)
+            return min(standard_deviations(nodes).item(), (marks[12] - marks[4]) / _NORMAL_IQR)
+        spread = robust_spreads(given, _NORMAL_IQR).item()
+        if condensed is not None and spread < 3 * condensed.bin_widths:  # the quartiles are tied
+            return standard_deviations(given).item()
+        return spread
 
     def _skim(self, sample: Sample) -> None:
         """Sort all of many rows only if a glance shows ties that binning would not resolve."""
@@ -106,7 +75,8 @@ class Feature:
             self.has_ties = ties.has_repeats(sample)
             self._settle(ties.with_noise(sample, sample.totals.squared_weight), distinct)
         elif n_ties > 4 * len(values) > 8 and (step := common_step(values, 1e-9)):
-            self._read_grid(_binned(self._given, step / 8).sample, values[len(values) // 2], step)
+            nodes = binned(self._given, np.array([step / 8])).sample
+            self._read_grid(nodes, values[len(values) // 2], step)
         else:
             self._read_rows(sample)
 
@@ -159,9 +129,8 @@ def restricted(problem: Problem, features: list[int]) -> Problem:
         widths, raw_points = condensed.bin_widths[only], condensed.raw_points[:, only]
         condensed = condensed._replace(bin_widths=widths, raw_points=raw_points)
     domain = Domain(domain.bounds[only], domain.periods[only])
-    return Problem(
-        replace(sample, points=sample.points[:, only]), problem.scheme, domain, condensed
-    )
+    sample = replace(sample, points=sample.points[:, only])
+    return Problem(sample, problem.scheme, domain, condensed)
 
 
 def _distinct(sample: Sample) -> Sample:
@@ -176,13 +145,3 @@ def _sixteenths(distinct: Sample) -> Floats:
     ranks = distinct.weights.cumsum() - distinct.weights / 2
     marks = ranks[0] + (ranks[-1] - ranks[0]) / 16 * np.arange(17)
     return np.interp(marks, ranks, distinct.points[:, 0])
-
-
-def _binned(problem: Problem, bin_width: float) -> Problem:
-    sample = problem.sample
-    points, values, n_nodes = summarise(sample, Lattice((1 / bin_width,), _CROWD)).as_rows()
-    points = points if problem.domain.is_open else problem.domain.folded(points)
-    condensed = Condensed(n_nodes, np.array([bin_width]), points[:0], None)
-    return replace(
-        problem, sample=Sample(points, values[WEIGHT], sample.totals), condensed=condensed
-    )

@@ -67,12 +67,6 @@ class Pairs:
         mean = max(self.mean(order, width), 1e-6 / self.n)  # a flat density has only rounding error
         return width / math.sqrt(2) * mean ** (-1 / (self.n_features + 2 * order))
 
-    def crowding_scale(self, width: float | None = None) -> float:
-        """A scale from how close together the rows lie, which far rows hardly move."""
-        width = min(max(width or STARTS_PER_BANDWIDTH * self.start, self.floor), self.ceiling)
-        mean = max(self.mean_of_others(0, width), 0.1 / self.n**2)
-        return width / math.sqrt(2) * mean ** (-1 / self.n_features)
-
 
 class NormalPairs(Pairs):
     """What the sums would be on average for standard normal rows."""
@@ -144,7 +138,10 @@ def _lag_products(values: Floats, shares: Floats, bin_width: float) -> Floats:
 
 
 def lags_in_space(problem: Problem, units: Floats, reach: float) -> Lags:
-    """For a few thousand rows of several features, with distances and `reach` in `units`."""
+    """For a few thousand rows of several features, with distances and `reach` in `units`.
+
+    If they are nodes, the bins must be square in those units.
+    """
     sample, domain = problem.sample, problem.domain
     assert sample.weights is not None
     n_rows, points, shares = (
@@ -174,4 +171,6 @@ def lags_in_space(problem: Problem, units: Floats, reach: float) -> Lags:
     tally = np.sum(in_threads(tally_of, spans(n_rows, 2**21 // len(shares))), axis=0)
     masses, moments = tally[tally[:, 0] > 0].T
     padding = np.zeros(-(len(masses) + 1) % 16)
-    return Lags(np.r_[0, moments / masses, padding], np.r_[own_share, 2 * masses, padding], 1.0)
+    bin_width = 0.0 if problem.condensed is None else problem.condensed.bin_widths[0] / units[0]
+    squares, masses = np.r_[0, moments / masses, padding], np.r_[own_share, 2 * masses, padding]
+    return Lags(squares, masses, 1.0, 2 * _SPLINE_VARIANCE * bin_width**2)

@@ -6,7 +6,7 @@ every formula is a normal reference rule, and no power of the data's units can o
 
 import math
 
-from kernsmooth._core.selectors.pairs import Pairs
+from kernsmooth._core.selectors.pairs import STARTS_PER_BANDWIDTH, Pairs
 from kernsmooth._core.selectors.search import fixed_point
 
 _DIFFUSION_STAGES = 7
@@ -28,7 +28,7 @@ def _pilot(pairs: Pairs, order: int, scale: float, gain: float = 1.0) -> float:
 
 def direct_plugin(pairs: Pairs, scale: float | None = None) -> float:
     """Wand and Jones's two stages, from a normal density of this scale: R's dpik."""
-    scale = scale or pairs.crowding_scale()
+    scale = scale or _crowding_scale(pairs)
     for order in (3, 2):
         scale = pairs.normal_scale(order, _pilot(pairs, order, scale))
     return min(max(best_for_normal(pairs, scale), pairs.floor), pairs.ceiling)
@@ -36,7 +36,7 @@ def direct_plugin(pairs: Pairs, scale: float | None = None) -> float:
 
 def sheather_jones(pairs: Pairs, scale: float | None = None) -> float:
     """Sheather and Jones's (1991) equation, in which the pilot follows the bandwidth: R's bw.SJ."""
-    scale = scale or pairs.crowding_scale()
+    scale = scale or _crowding_scale(pairs)
     second, third = (pairs.normal_scale(k, _pilot(pairs, k, scale)) for k in (2, 3))
     first_guess, pilot = best_for_normal(pairs, second), _pilot(pairs, 2, third)
     exponent = (pairs.n_features + 4) / (pairs.n_features + 6)
@@ -72,17 +72,25 @@ def diffusion(pairs: Pairs) -> float:
 def automatic(pairs: Pairs) -> float:
     """Sheather and Jones's bandwidth is steady, and the diffusion one sees what it would blur."""
     root = _diffusion_root(pairs)
-    steady = sheather_jones(pairs, pairs.crowding_scale(root))
+    steady = sheather_jones(pairs, _crowding_scale(pairs, root))
     return _with_neighbours(pairs, min(steady, _DIFFUSION_SHARE * (root or math.inf)))
+
+
+def _crowding_scale(pairs: Pairs, width: float | None = None) -> float:
+    """A scale from how close together the rows lie, which far rows hardly move."""
+    width = _with_neighbours(pairs, width or STARTS_PER_BANDWIDTH * pairs.start)
+    mean = max(pairs.mean_of_others(0, width), 0.1 / pairs.n)
+    return width / math.sqrt(2) * mean ** (-1 / pairs.n_features)
 
 
 def _with_neighbours(pairs: Pairs, bandwidth: float) -> float:
     """Widened until a kernel reaches other rows: in a tiny sample, one close pair is no peak."""
-    wanted, floor = min(_LEAST_NEIGHBOURS / pairs.n, _LARGEST_NEIGHBOURHOOD), max(bandwidth, pairs.floor)
+    wanted = min(_LEAST_NEIGHBOURS / pairs.n, _LARGEST_NEIGHBOURHOOD)
+    bandwidth = min(max(bandwidth, pairs.floor), pairs.ceiling)
 
     def update(width: float) -> float:
-        return width * (2 * wanted / (wanted + pairs.mean_of_others(0, width))) ** 0.5
+        return width * math.sqrt(2 * wanted / (wanted + max(pairs.mean_of_others(0, width), 0.0)))
 
-    if pairs.n < 1.5 or pairs.mean_of_others(0, floor) >= wanted:
-        return floor
-    return fixed_point(update, floor, floor, min(pairs.ceiling, _WIDEST_ROOT**2 * floor))
+    if pairs.n < 1.5:
+        return bandwidth
+    return fixed_point(update, bandwidth, bandwidth, min(pairs.ceiling, 1e3 * bandwidth))

@@ -25,7 +25,8 @@ def thinned(
     """
     rows, condensed = problem.sample, problem.condensed
     order, may_repeat = _order(rows, features, scales), condensed is not None
-    if condensed is not None:
+    if condensed is not None:  # even steps through a lattice would be more even than a sample
+        order = np.random.default_rng(0).permutation(order)
         rows = ties.with_noise(rows, rows.totals.squared_weight)
     elif all(feature.has_ties for feature in features):
         rows = ties.merged_runs(rows.take(order))
@@ -39,6 +40,13 @@ def thinned(
     totals = Totals(len(points), float(weights.sum()), float(np.square(weights).sum()), False)
     few = replace(problem, sample=Sample(points, weights, totals), condensed=None)
     return few, rows.totals.n_effective
+
+
+def evenly_thinned(nodes: Problem, most: int) -> Problem:
+    """At most `most` of the nodes, which stand for the density with next to no sampling noise."""
+    rows = nodes.sample
+    picks, weights = _picks(rows, np.lexsort(rows.points.T), most, may_repeat=False)
+    return replace(nodes, sample=Sample(rows.points[picks], weights, rows.totals))
 
 
 def _order(sample: Sample, features: Sequence[Feature], scales: Floats) -> Integers:
