@@ -13,3 +13,7 @@ __all__ = [
     "equivalent_kernel",
     "least_squares_score",
 ]
+
+# Pickles name a class by its module, and only this one is sure to stay.
+for _estimator in (AsymmetricKDE, BinnedKDE, BinnedLocalLinearRegressor):
+    _estimator.__module__ = __name__

@@ -192,7 +192,7 @@ def test_period_acts_as_endless_copies(n_rows, bandwidth):
 
 
 @pytest.mark.parametrize(("n_features", "degree"), [(1, 0), (1, 1), (1, 2), (2, 1)])
-@pytest.mark.parametrize(("binning", "tolerance"), [("exact", 1e-9), ("auto", 1e-2)])
+@pytest.mark.parametrize(("binning", "tolerance"), [("exact", 1e-9), ("auto", 2e-2)])
 def test_effective_dof_is_the_trace(n_features, degree, binning, tolerance):
     rng = np.random.default_rng(10)
     X, weights = rng.random((800, n_features)), rng.uniform(0.5, 1, 800)

@@ -41,7 +41,7 @@ def test_search_in_a_pipeline(kind):
     pipeline = make_pipeline(StandardScaler(), kind())
     name = f"{pipeline.steps[-1][0]}__bandwidth"
     y = curve(X) + np.random.default_rng(1).normal(size=len(X))
-    search = GridSearchCV(pipeline, {name: [1e-3, 0.2, 50]}, cv=3).fit(X * 1000, y)
+    search = GridSearchCV(pipeline, {name: [1e-4, 0.2, 1e4]}, cv=3).fit(X * 1000, y)
     assert search.best_params_[name] == 0.2
     assert_array_equal(answers(pickle.loads(pickle.dumps(search)), X), answers(search, X))
 

@@ -59,7 +59,7 @@ class Images:
 
     def _of(self, points: Floats, spare: Floats) -> _Found | None:
         """The images other than the points themselves, unless there are too many."""
-        axes = np.flatnonzero(np.isfinite(self.domain.box).any(axis=1))
+        axes = np.flatnonzero(np.isfinite(self.domain.box).any(axis=1)).tolist()
         is_near = np.zeros(len(points), bool)
         for axis in axes:
             low, high = self.domain.box[axis]
@@ -72,8 +72,8 @@ class Images:
             if len(found.rows) * len(turns) > _MOST_IMAGES:
                 return None
             moved = self._moved(found, axis, turns)
-            found = _Found(*map(np.concatenate, zip(found, moved, strict=True)))
-        return _Found(*(field[len(near) :] for field in found))
+            found = _Found._make(map(np.concatenate, zip(found, moved, strict=True)))
+        return _Found._make(field[len(near) :] for field in found)
 
     def _turns(self, axis: int, spare: float) -> Integers:
         """The neighbouring copies of the interval that may hold an image, by their signed rank."""

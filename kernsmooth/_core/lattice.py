@@ -70,6 +70,7 @@ class Scheme:
         """Pham's h/b, and the rows that a tile needs to be binned."""
         table = _DENSITY if self.degree is None else _REGRESSION
         bins, crowd = table.get(self.kernel.name, table["other"])[n_features - 1]
+        bins *= 1.5 if (self.degree or 0) > 1 and self.kernel.is_gaussian else 1  # higher moments
         return self.bins_per_bandwidth or bins, crowd if self.binning == "auto" else 0
 
     @property

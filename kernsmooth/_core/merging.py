@@ -70,7 +70,7 @@ def _on_lattice(summary: Summary, lattice: Lattice | None) -> Summary:
     keys, nodes = summary.keys, summary.nodes
     if len(keys) and lattice and summary.lattice:
         halvings = np.log2(np.divide(summary.lattice.scales, lattice.scales)).round()
-        for axis in np.repeat(np.arange(summary.n_features), halvings.astype(int)):
+        for axis in np.repeat(np.arange(summary.n_features), halvings.astype(int)).tolist():
             keys, nodes = halved(keys, nodes, axis)
     return replace(summary, lattice=lattice, keys=keys, nodes=nodes)
 

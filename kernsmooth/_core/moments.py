@@ -108,8 +108,8 @@ class Sums:
         shifts = np.full(len(touched), _EMPTY)
         np.maximum.at(shifts, places, other._shifts_with_weight())
         other = other._at_shifts(shifts[places])
-        *values, binned = (np.bincount(places, row) for row in (*other.values, other.binned))
-        self.put(touched, self.take(touched) + Sums(self.moments, np.array(values), shifts, binned))
+        added = np.array([np.bincount(places, row) for row in (*other.values, other.binned)])
+        self.put(touched, self.take(touched) + Sums(self.moments, added[:-1], shifts, added[-1]))
 
     def mirrored(self, signs: Floats) -> "Sums":
         """As seen along axes that are reversed where `signs[query, axis]` is -1."""

@@ -39,7 +39,7 @@ def patch_size(n_features: int) -> int:
 @cache
 def patch_nodes(n_features: int) -> Floats:
     """Where a patch's nodes lie, in cells from its tile's corner: (n_features, patch_size)."""
-    return np.indices((patch_side(n_features),) * n_features).reshape(n_features, -1) - 1.0
+    return np.indices((patch_side(n_features),) * n_features, float).reshape(n_features, -1) - 1
 
 
 class Tiles:
@@ -94,4 +94,4 @@ class Tiles:
 def _corners(keys: Integers) -> tuple[Floats, Scales]:
     """Rows that lie in the tiles with these keys, on a lattice of unit cells."""
     n_features = keys.shape[-1]
-    return keys.reshape(-1, n_features) * float(tile_side(n_features)), (1.0,) * n_features
+    return (keys.reshape(-1, n_features) * tile_side(n_features)).astype(float), (1.0,) * n_features

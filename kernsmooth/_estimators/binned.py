@@ -154,7 +154,7 @@ class BinnedEstimator(StoredEstimator):
 
 
 def _check_periods(period: Any, n_features: int) -> Floats:
-    periods = [period] * n_features if isinstance(period, Real) else period
+    periods: Any = [period] * n_features if isinstance(period, Real) else period
     if np.ndim(periods) != 1 or len(periods) != n_features:
         raise ValueError(
             f"period must be a number, or a number or None for each of the {n_features} "

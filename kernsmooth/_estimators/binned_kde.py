@@ -191,7 +191,7 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
         return self._fit.choice.matrix
 
     @property
-    def _model(self) -> BinnedDensity:
+    def _model(self) -> BinnedDensity:  # type: ignore[override]
         return cast(BinnedDensity, self._fit.model)
 
     def _on_grid(self, axes: tuple[Floats, ...]) -> Floats:
@@ -211,8 +211,8 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
             check_choice("bounds", self.bounds, ["data"], "None, (low, high) pairs or ")
         else:
             domain = Domain(check_intervals("bounds", self.bounds, n_features), domain.periods)
-        options = {"boundary": self.boundary, "whiten": bool(self.whiten)}
-        settings = replace(settings, domain=domain, bounds_from_data=from_data, **options)
+        settings = replace(settings, domain=domain, bounds_from_data=from_data)
+        settings = replace(settings, boundary=self.boundary, whiten=bool(self.whiten))
         _refuse_contradictions(settings)
         return settings
 

@@ -28,4 +28,4 @@ def grid_axes(n_points: Any, limits: Any, default_limits: Floats) -> tuple[Float
         )
     ends = check_intervals("limits", limits, n_features)
     ends = np.where(np.isfinite(ends), ends, default_limits)
-    return tuple(np.linspace(*span, count) for span, count in zip(ends, counts, strict=True))
+    return tuple(map(np.linspace, ends[:, 0], ends[:, 1], counts))

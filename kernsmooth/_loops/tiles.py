@@ -69,11 +69,11 @@ def _search(finder: Finder, row: int, n_features: int, n_tiles: int) -> int:
         mixed = (mixed + np.uint64(np.int64(key))) * np.uint64(_GOLDEN)
     slot = (mixed >> np.uint64(32)) * np.uint64(len(slots)) >> np.uint64(32)
     while slots[slot] > 0:
-        tile, differences = np.uint64(slots[slot] - 1), 0
+        tile, differences = slots[slot] - 1, 0
         for axis in range(n_features):
-            differences |= keys[tile, axis] ^ np.int64(real[KEY + axis * BLOCK + row])
+            differences |= keys[np.uint64(tile), axis] ^ np.int64(real[KEY + axis * BLOCK + row])
         if differences == 0:
-            return np.int64(tile)
+            return tile
         slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
     if n_tiles >= len(keys):
         return -1

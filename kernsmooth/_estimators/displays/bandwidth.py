@@ -72,7 +72,8 @@ class BandwidthDisplay(Display):
         bandwidths, places = np.unique(self.bandwidths, return_inverse=True)
         scores = np.full(len(bandwidths), np.nan)
         np.fmax.at(scores, places, self.scores)
-        (self.line_,) = ax.plot(bandwidths, scores, **{"marker": "."} | style)
+        style.setdefault("marker", ".")
+        (self.line_,) = ax.plot(bandwidths, scores, **style)
         best = bandwidths[np.nanargmax(scores)]
         self.best_ = ax.axvline(best, color="0.4", linestyle=":", label=f"best: {best:.3g}")
         ax.set_xscale("log")
