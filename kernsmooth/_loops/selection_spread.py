@@ -35,4 +35,4 @@ def rows_between(
         n_below += values[row] < low
         if len(weights):
             below += weights[row] * (values[row] < low)
-    return np.int64(count), below if len(weights) else float(n_below)
+    return int(count), below if len(weights) else float(n_below)

@@ -11,7 +11,7 @@ from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors import cross_validation, plugin
 from kernsmooth._core.selectors.cross_validation import Criterion
 from kernsmooth._core.selectors.feature import Feature, restricted
-from kernsmooth._core.selectors.joint import Rule, joint_bandwidth, joint_validation, limits_of
+from kernsmooth._core.selectors.joint import Rule, joint_bandwidth, joint_validation
 from kernsmooth._core.selectors.problem import Problem, Selection, Selector
 from kernsmooth._core.selectors.search import maximise
 from kernsmooth._core.selectors.view import View
@@ -28,7 +28,7 @@ def _automatic(problem: Problem, features: Sequence[Feature]) -> Selection:
     view = features[0].untied
     bandwidth = view.selection(_on_pairs(plugin.automatic)).bandwidth
     flat = np.array([view.pairs.ceiling])
-    if bandwidth > _NEARLY_FLAT * flat:
+    if np.isfinite(problem.domain.box).all() and bandwidth > _NEARLY_FLAT * flat:
         # On a flat density, plug-in rules chase noise; the held-out error shows that they do.
         score = cross_validation.least_squares_on_a_line(view, bandwidth)
         if score(flat) > score(bandwidth):
@@ -72,13 +72,14 @@ def _cross_validated(
         found = features[0].textbook_selection(on_a_line)
     else:
         found = joint_validation(problem, features, start, criterion)
-    if (found.bandwidth == limits_of(features)[0]).any():
+    assert found.cv_results is not None
+    if (found.bandwidth == found.cv_results["bandwidth"].min(axis=0)).any():
         warnings.warn(
             "Cross-validation favours a bandwidth finer than the data resolve, as it does for "
             "rounded values, so it was stopped there. Pass a numeric bandwidth for a narrower one.",
             stacklevel=2,
         )
-    if is_least_squares and found.cv_results:
+    if is_least_squares:
         with np.errstate(over="ignore"):  # the search's unit of volume kept its own scores finite
             found.cv_results["score"] *= np.exp(-np.log(start).sum())
     return found

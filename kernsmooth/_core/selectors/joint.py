@@ -27,6 +27,7 @@ _MOST_ASYMPTOTIC_FEATURES = 3  # with more, the plug-in formulas need astronomic
 _MOST_PAIRED_ROWS = (2**12, 2**10)  # with that many features, and with more
 _MOST_VALIDATED_ROWS = {2: 2**20, 3: 2**15, 4: 2**11}  # by the number of features
 _LEAST_MARGINAL_SIZE = 50.0
+_TIED_SHARE = 1 / 8
 _NARROWEST = 1 / 24  # of the size for independent features: rows on a curve would take it to 0
 
 
@@ -45,7 +46,7 @@ def joint_bandwidth(problem: Problem, features: Sequence[Feature], rule: Rule) -
         n_few = few.sample.totals.n_effective
         size = _size(few, seen, rule, n_few)
     bandwidth = size * scales * (n_few / n) ** (1 / (n_features + 4))
-    return bandwidth.clip(*limits_of(features))
+    return bandwidth.clip(*_limits_of(features))
 
 
 def joint_validation(
@@ -60,10 +61,13 @@ def joint_validation(
         few, n = thinned(problem, features, 3 * start, max(most, _MOST_PAIRED_ROWS[1]))
     growth = (n / few.sample.totals.n_effective) ** (1 / (len(features) + 4))
     score = criterion(few, start, cross_validation.own_weights(few))
-    return maximise(lambda width: score(width * growth), start, *limits_of(features), n_steps=2)
+    floors, ceilings = _limits_of(features)
+    # The few rows that share a value would draw that feature's bandwidth to zero.
+    floors = np.maximum(floors, _TIED_SHARE * start * [feature.has_ties for feature in features])
+    return maximise(lambda width: score(width * growth), start, floors, ceilings, n_steps=2)
 
 
-def limits_of(features: Sequence[Feature]) -> tuple[Floats, Floats]:
+def _limits_of(features: Sequence[Feature]) -> tuple[Floats, Floats]:
     """The least and the greatest bandwidth that each feature allows."""
     margins = [feature.untied.pairs for feature in features]
     return np.array([m.floor for m in margins]), np.array([m.ceiling for m in margins])
@@ -99,8 +103,9 @@ def _size(problem: Problem, scales: Floats, rule: Rule, n: float, bin_width: flo
         # The squared error then heeds only the tightest cluster, but the likelihood every row.
         own = cross_validation.own_weights(problem)
         score = cross_validation.likelihood(problem, usual * scales, own)
-        start_and_limits = np.array([[usual], [floor], [ceiling]])
-        return maximise(lambda size: score(size * scales), *start_and_limits, 1).bandwidth.item()
+        start, floors, ceilings = np.array([[usual], [floor], [ceiling]])
+        found = maximise(lambda size: score(size * scales), start, floors, ceilings, n_steps=1)
+        return found.bandwidth.item()
     lags = lags_in_space(problem, scales, 8 * usual)
     own_share = 1 / problem.sample.totals.n_effective
     fields = (

@@ -15,7 +15,7 @@ from kernsmooth._loops import selection_pairs as loops
 from kernsmooth._loops.jit import Floats, Integers
 
 _BINS_PER_WIDTH = 7  # to twice as many, so that the lags span nine widths
-_SQUARED_LAGS = np.arange(loops.N_LAGS) ** 2.0
+_SQUARED_LAGS = np.square(np.arange(loops.N_LAGS, dtype=np.float64))
 _SPLINE_VARIANCE, _SPLINE_CUMULANT = 1 / 3, -1 / 30  # its second and fourth cumulants
 STARTS_PER_BANDWIDTH = 7  # for normal rows
 _MOST_IMAGES = 3  # per row, with several features
@@ -150,7 +150,7 @@ def lags_in_space(problem: Problem, units: Floats, reach: float) -> Lags:
         sample.weights / sample.weights.sum(),
     )
     own_share = float(np.square(shares).sum())
-    for feature in np.flatnonzero(np.isfinite(domain.box).any(axis=1)):
+    for feature in np.flatnonzero(np.isfinite(domain.box).any(axis=1)).tolist():
         images, rows = images_of(points[:, feature], domain, feature, reach * units[feature])
         points, shares = np.vstack([points, points[rows]]), np.append(shares, shares[rows])
         points[len(points) - len(rows) :, feature] = images

@@ -51,7 +51,7 @@ def evenly_thinned(nodes: Problem, most: int) -> Problem:
 
 def _order(sample: Sample, features: Sequence[Feature], scales: Floats) -> Integers:
     """By the first feature that is neither rounded nor has atoms; the others break its ties."""
-    leading = np.argmin([bool(feature.step or len(feature.atoms)) for feature in features])
+    leading = int(np.argmin([bool(feature.step or len(feature.atoms)) for feature in features]))
     if not features[leading].has_ties:
         return np.argsort(sample.points[:, leading])
     factors = _TIE_BREAK * np.exp(-np.sqrt(np.arange(len(scales)) + 1))

@@ -1,5 +1,6 @@
 """One feature's rows as a selector sees them: binned once, finely, if they are many."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -39,6 +40,8 @@ class View:
     @cached_property
     def pairs(self) -> Pairs:
         n, ceiling = self.source.sample.totals.n_effective, ceilings_in(self.source.domain).item()
+        if ceiling == math.inf:  # no criterion asks for more, unless one row has all the weight
+            ceiling = 2 * float(np.ptp(self.problem.sample.points))
         resolution = max(LEAST_STEPS * self.step, _LEAST_BINS * self._bin_width)
         floor = min(max(resolution, self.least, _DEEPEST * self.start), ceiling)
         lags = lags_on_a_line(self.problem, self.start)
