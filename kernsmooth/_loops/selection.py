@@ -6,6 +6,8 @@ derivatives in the bandwidths that a search over many features needs.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from kernsmooth._loops.jit import Floats, Integers, loop, step
 from kernsmooth._loops.profiles import EXPONENTIAL, GAUSSIAN, compact_profile
 from kernsmooth._loops.simd import Vector, exp, full16, load16, smallest, sqrt, store, total
@@ -29,14 +31,15 @@ def pool_rows(
     Welford's updates keep ties exact. Empty `weights` and `squares` are ones, and `scatter` zeros.
     """
     for row in range(len(groups)):
-        group, weight = groups[row], weights[row] if len(weights) else 1.0
+        group, weight = np.uint64(groups[row]), weights[row] if len(weights) else 1.0
         before = pools[group, 1]
         share, change = weight / (before + weight), means[row] - pools[group, 0]
         pools[group, 0] += share * change
         pools[group, 1] = before + weight
         pools[group, 2] += squares[row] if len(squares) else 1.0
         pools[group, 3] += before * share * change * change + (scatter[row] if len(scatter) else 0)
-        for axis in range(len(columns)):
+        pools[group, 4] += share * (columns[0, row] - pools[group, 4])
+        for axis in range(1, len(columns)):  # apart from the first, which then needs no loop
             pools[group, 4 + axis] += share * (columns[axis, row] - pools[group, 4 + axis])
 
 

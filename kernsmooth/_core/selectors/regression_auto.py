@@ -151,16 +151,17 @@ def _shrinkage(prices: Floats, share: float, powers: Floats, bias_power: float) 
 
 def _first_guess(table: Table) -> Floats:
     """Narrow along any feature that shows detail on its own, and moderate along the rest."""
-    n_features = table.n_features
-    widths = np.array([regressogram_width(table.marginal(j)) for j in range(n_features)])
-    moderate = 1.5 * table.rows.weights.sum() ** (-1 / (4 + n_features))
+    n_features, n_rows = table.n_features, table.rows.weights.sum()
+    widths = np.array([_regressogram_width(table.marginal(j)) for j in range(n_features)])
+    widths *= np.maximum(0.5 * (n_rows * widths) ** 0.2, 1.0)  # a line stays good over more steps
+    moderate = 1.5 * n_rows ** (-1 / (4 + n_features))
     moderate = max(moderate, 0.5 * math.sqrt(max(n_features - 3, 0)))
     widest = 0.5 if n_features == 1 else moderate
-    guess = np.minimum(1.5 * widths, widest) * (2.0 if table.degree > 1 else 1.0)
+    guess = np.minimum(widths, widest) * (2.0 if table.degree > 1 else 1.0)
     return guess.clip(table.floors, table.ceilings)
 
 
-def regressogram_width(table: Table) -> float:
+def _regressogram_width(table: Table) -> float:
     """The best width for a step function of the one feature: a quick look at every scale."""
     rows = table.rows.take(np.argsort(table.rows.points[:, 0]))
     jumps = np.diff(rows.means) ** 2 / (1 / rows.weights[1:] + 1 / rows.weights[:-1])

@@ -5,6 +5,7 @@ end at wide gaps, and rows that stand alone have no say in the curvature.
 """
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -101,7 +102,7 @@ def _best_quartics(rows: Rows, wide_gaps: Floats, table: Table) -> _Quartics:
     fits = []
     for count in range(1, min(max(int(n / _LEAST_BLOCK + 1e-9), 1), _MOST_BLOCKS) + 1):
         ends = np.unique([*(np.arange(count) * math.floor(n / count + 1e-9)), *breaks, n])
-        blocks = (_between(rows, *pair) for pair in zip(ends[:-1], ends[1:], strict=True))
+        blocks = (_between(rows, *pair) for pair in pairwise(ends))
         fits.append(_Quartics(*np.sum([_quartic(block) for block in blocks if block.size], axis=0)))
     noise = _variance(fits[-1].error, n - fits[-1].n_terms, table)
     return min(fits, key=lambda fit: fit.error / noise + 2 * fit.n_terms)

@@ -14,7 +14,7 @@ from kernsmooth._loops.selection import LANES, Fits, Windows, smooth_rows
 
 # Of a row's own weight. What its neighbours leave undecided falls back on the global line.
 _RIDGE = 1e-7
-_MOST_WRAPPED = 3  # features, since each triples the rows
+_MOST_WRAPPED = 3  # features, since each multiplies the rows
 
 
 class Smoother:
@@ -32,9 +32,7 @@ class Smoother:
         self._ridges = _RIDGE * rows.own_weights
         self._kernel, self._reach = kernel, kernel.reach(level)
         self._factors = _factors(len(periods), max(degree, 1))
-        for axis in np.flatnonzero(periods)[:_MOST_WRAPPED]:
-            turn = periods * (np.arange(len(periods)) == axis)
-            rows = joined([rows._replace(points=rows.points + k * turn) for k in (-1, 0, 1)])
+        rows = _with_images(rows, periods)
         order = spatial_order(rows.points, np.ones(len(periods)), LANES)
         order = np.append(order, np.full(-rows.size % LANES, order[-1]))
         self._points = np.ascontiguousarray(rows.points[order].T)
@@ -67,6 +65,18 @@ class Smoother:
         fits = Fits(*(np.empty((rows.size, *shape)) for shape in shapes))
         smooth_rows(windows, self._ridges, fits)
         return Trial(rows, fits)
+
+
+def _with_images(rows: Rows, periods: Floats) -> Rows:
+    """Continued for a period each way along a periodic feature; with several, for half of one."""
+    axes = np.flatnonzero(periods)[:_MOST_WRAPPED]
+    for axis in axes:
+        turn = periods * (np.arange(len(periods)) == axis)
+        margin = periods[axis] / min(len(axes), 2)
+        low, high = rows.points[:, axis].min() - margin, rows.points[:, axis].max() + margin
+        rows = joined([rows._replace(points=rows.points + k * turn) for k in (-1, 0, 1)])
+        rows = rows.take((low <= rows.points[:, axis]) & (rows.points[:, axis] <= high))
+    return rows
 
 
 @cache
