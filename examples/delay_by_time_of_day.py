@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -14,12 +14,9 @@ flights = np.loadtxt(Path(__file__).with_name("flights.csv.gz"), delimiter=",", 
 minutes, delays = flights[:, :1], flights[:, 2]
 
 pipeline = make_pipeline(FunctionTransformer(lambda X: X / 60), BinnedLocalLinearRegressor())
-grid = {
-    "binnedlocallinearregressor__bandwidth": np.geomspace(0.25, 4, 9),
-    "binnedlocallinearregressor__degree": [0, 1, 2],
-}
-search = GridSearchCV(pipeline, grid, cv=KFold(shuffle=True, random_state=0)).fit(minutes, delays)
-print("Best:", search.best_estimator_[-1])
+grid = {"binnedlocallinearregressor__bandwidth": np.geomspace(0.02, 4, 12)}
+search = GridSearchCV(pipeline, grid).fit(minutes, delays)
+print(f"Best bandwidth: {search.best_estimator_[-1].bandwidth_[0]:.2f} hours")
 
 display = SmootherDisplay.from_estimator(search, coverage=0.95)
 display.ax_.set(xlabel="Scheduled departure (hour)", ylabel="Mean arrival delay (minutes)")

@@ -7,10 +7,8 @@ import numpy as np
 from kernsmooth._core.kernels import Kernel
 from kernsmooth._core.moments import Moments, Sums, recipe_of
 from kernsmooth._loops import direct
-from kernsmooth._loops.jit import Floats, Integers, frozen
+from kernsmooth._loops.jit import Floats, Integers, aligned_zeros, frozen
 from kernsmooth._loops.ordering import measure_boxes, split_by_halves
-
-_NODES_PER_LEAF = 256
 
 
 def _rows_per_leaf(n_features: int) -> int:
@@ -32,7 +30,7 @@ def in_leaf_order(points: Floats, values: Floats, scales: Floats) -> tuple[Float
     n_rows, n_features = points.shape
     leaf_size = _rows_per_leaf(n_features)
     order = spatial_order(points, scales, leaf_size)
-    table = np.zeros((n_features + len(values), n_rows + -n_rows % leaf_size))
+    table = aligned_zeros((n_features + len(values), n_rows + -n_rows % leaf_size))
     for source, target in zip((*points.T, *values), table, strict=True):
         target[:n_rows] = source[order]
     return table[:n_features].T, table[n_features:]
@@ -70,7 +68,7 @@ class Tree:
     @classmethod
     def of_patches(cls, offsets: Floats, origins: Floats, nodes: Floats, scales: Floats) -> "Tree":
         """Over `nodes[channel, tile, node]`, which lie at `origins[tile] + offsets[:, node]`."""
-        size = min(offsets.shape[1], _NODES_PER_LEAF)
+        size = min(offsets.shape[1], direct.LONGEST_LEAF)
         corners = (origins[:, None] + offsets.T[::size]).reshape(-1, len(offsets))
         starts = size * spatial_order(corners, scales)
         return cls(offsets, origins, nodes.reshape(len(nodes), -1), starts, size)
@@ -92,18 +90,17 @@ class Tree:
         """
         recipe, rows = recipe_of(moments)
         values, shifts = np.empty((len(recipe), len(queries))), np.full(len(queries), log_known)
-        size = self._leaves[-1]
-        scratch = np.empty((queries.shape[1] + 1) * size + 2 * direct.LANES * len(recipe))
+        scratch = aligned_zeros((direct.scratch_size(queries.shape[1], len(recipe)),))
         direct.sum_leaves(
-            *self._leaves,
+            self._leaves,
             self._boxes,
             frozen(np.ascontiguousarray(queries)),
             metric,
             bool(metric[direct.SLACK :].any()),
             kernel.code,
-            recipe,
+            recipe if len(recipe) > 1 else None,  # which compiles to less
             math.log(tolerance / 16),  # several branches may be skipped
-            frozen(np.empty((0, 0)) if excluded is None else np.ascontiguousarray(excluded)),
+            None if excluded is None else frozen(np.ascontiguousarray(excluded)),
             np.empty(0) if tally is None else tally,
             shifts,
             values,

@@ -23,7 +23,10 @@ from kernsmooth._loops.simd import (
     where,
 )
 
+Leaves = tuple[Floats, Floats, Floats, Integers, int]  # coordinates, origins, values, starts, size
+
 LANES = 16
+LONGEST_LEAF = _MOMENTS = 256
 PLAIN, SQUARED, DECLINE = range(3)  # the forms of a kernel
 # The rows of `metric`, which has a column for each feature:
 SCALE = 0  # one over the bandwidth
@@ -75,21 +78,89 @@ def _profile(kernel: int, squared_radius: Vector, shift: float) -> Vector:
     return exp(minimum(log_value - shift, 0.0))
 
 
+@step
+def _next_leaf(
+    boxes: Floats,
+    queries: Floats,
+    query: int,
+    metric: Floats,
+    kernel: int,
+    negligible: float,
+    stack: Integers,
+) -> int:
+    """Descend to the nearest leaf not yet seen that could add more than exp(`negligible`), or 0.
+
+    `stack[0]` counts the nodes that wait after it.
+    """
+    log_weight = boxes.shape[1] - 1
+    while stack[0] > 0:
+        node = stack[stack[0]]
+        stack[0] -= 1
+        gap = _gap(boxes, node, queries, query, metric)
+        while boxes[node, log_weight] + _log_profile(kernel, gap) > negligible:
+            if 2 * node >= len(boxes):
+                return node
+            left = _gap(boxes, 2 * node, queries, query, metric)
+            right = _gap(boxes, 2 * node + 1, queries, query, metric)
+            node = 2 * node + (right < left)
+            gap, farther = (right, left) if right < left else (left, right)
+            stack[stack[0] + 1] = node ^ 1
+            stack[0] += boxes[node ^ 1, log_weight] + _log_profile(kernel, farther) > negligible
+    return 0
+
+
+@step
+def _add_moments(
+    recipe: Integers,
+    kernel: int,
+    plain: Vector,
+    values: Floats,
+    start: int,
+    row: int,
+    scratch: Floats,
+) -> None:
+    """Add the terms of a vector of rows, from `row` of the leaf at `start`, to the running sums."""
+    store(scratch, _MOMENTS, plain * load16(values, start + row))
+    for moment in range(1, len(recipe)):
+        form, parent, at = recipe[moment, 0], recipe[moment, 2], _MOMENTS + 2 * LANES * moment
+        if parent >= 0:
+            u = load16(scratch, len(scratch) - (1 + recipe[moment, 3]) * LONGEST_LEAF + row)
+            term = where(plain > 0.0, load16(scratch, _MOMENTS + 2 * LANES * parent) * u, 0.0)
+        else:
+            term, squared = plain * plain if form == SQUARED else plain, load16(scratch, row)
+            if form == DECLINE and kernel == EXPONENTIAL:
+                term = where(squared > 0.0, plain / sqrt(squared), 0.0)
+            elif form == DECLINE:
+                term = compact_decline(kernel, squared)
+            term *= load16(values, recipe[moment, 1] * values.shape[1] + start + row)
+        store(scratch, at, term)
+        store(scratch, at + LANES, load16(scratch, at + LANES) + term)
+
+
+@step
+def _rescale_moments(recipe: Integers, factor: float, scratch: Floats) -> None:
+    for moment in range(1, len(recipe)):
+        at = _MOMENTS + (2 * moment + 1) * LANES
+        scale = factor * factor if recipe[moment, 0] == SQUARED else factor
+        store(scratch, at, load16(scratch, at) * scale)
+
+
+def scratch_size(n_features: int, n_moments: int) -> int:
+    """A leaf's squared distances; each moment's terms and running sums; u along each axis."""
+    return (1 + n_features) * LONGEST_LEAF + 2 * LANES * n_moments
+
+
 @loop
 def sum_leaves(
-    coordinates: Floats,
-    origins: Floats,
-    values: Floats,
-    starts: Integers,
-    size: int,
+    leaves: Leaves,
     boxes: Floats,
     queries: Floats,
     metric: Floats,
     is_warped: bool,
     kernel: int,
-    recipe: Integers,
+    recipe: Integers | None,
     log_tolerance: float,
-    excluded: Floats,
+    excluded: Floats | None,
     tally: Floats,
     shifts: Floats,
     sums: Floats,
@@ -98,103 +169,65 @@ def sum_leaves(
 ) -> None:
     """Write each query's moments to `sums[:, query]`, divided by exp(`shifts[query]`).
 
-    A row of `recipe` is a moment's (form, channel, parent, axis): the parent's terms times u along
-    that axis or, without a parent, the channel times that form of the kernel. The first is the
-    plain sum of weights. Nodes are skipped that add less than the tolerance times that sum, or
-    times exp(`shifts[query]`) as passed in. Unless `excluded` is empty, rows that equal the
-    query's point in it are left out, and `tally` gets their weight. Boxes hold log weights here.
+    The first is the plain sum of weights. A row of `recipe` is a moment's (form, channel, parent,
+    axis): the parent's terms times u along that axis or, without a parent, the channel times that
+    form of the kernel. Nodes are skipped that add less than the tolerance times the first sum, or
+    times exp(`shifts[query]`) as passed in. Rows that equal a query's `excluded` point are left
+    out, and `tally` gets their weight. Boxes hold log weights here, and `scratch` starts as zeros.
     """
+    coordinates, origins, values, starts, size = leaves
     n_features, period = coordinates.shape
-    first_leaf, n_moments = len(boxes) // 2, len(recipe)
-    # The parts of `scratch`, after one leaf's squared distances.
-    offsets = size
-    terms = offsets + n_features * size
-    running = terms + n_moments * LANES
     for query in range(len(queries)):
-        negligible, shift = shifts[query] + log_tolerance, -math.inf
-        weight_sum = full16(0.0)
-        for moment in range(1, n_moments):
-            store(scratch, running + LANES * moment, weight_sum)
-        stack[0], depth = 1, 1
-        while depth > 0:
-            depth -= 1
-            node = stack[depth]
-            gap = _gap(boxes, node, queries, query, metric)
-            while boxes[node, 2 * n_features] + _log_profile(kernel, gap) > negligible:
-                if node >= first_leaf:
-                    break
-                gap = _gap(boxes, 2 * node, queries, query, metric)
-                other = _gap(boxes, 2 * node + 1, queries, query, metric)
-                node = 2 * node + (other < gap)
-                farther = other if other > gap else gap
-                gap = other if other < gap else gap
-                stack[depth] = node ^ 1
-                most = boxes[node ^ 1, 2 * n_features] + _log_profile(kernel, farther)
-                depth += most > negligible
-            else:
-                continue
-
-            start = starts[node - first_leaf]
+        negligible, shift, weight_sum = shifts[query] + log_tolerance, -math.inf, full16(0.0)
+        stack[0] = stack[1] = 1
+        while True:
+            leaf = _next_leaf(boxes, queries, query, metric, kernel, negligible, stack)
+            if leaf == 0:
+                break
+            start = starts[leaf - len(boxes) // 2]
             repeat = 0 if start < period else start // period
             nearest = full16(math.inf)
             for vector in range(size // LANES):
-                column, squared = start - repeat * period + LANES * vector, full16(0.0)
+                row, squared = LANES * vector, full16(0.0)
+                column = start - repeat * period + row
                 for axis in range(n_features):
                     u = load16(coordinates, axis * period + column)
                     u = (u - (queries[query, axis] - origins[repeat, axis])) * metric[SCALE, axis]
                     squared = squared + measure(u, metric, axis) if is_warped else squared + u * u
-                    if n_moments > 1:
-                        store(scratch, offsets + axis * size + LANES * vector, u)
-                weights = load16(values, start + LANES * vector)
+                    if recipe is not None:
+                        store(scratch, len(scratch) - (1 + axis) * LONGEST_LEAF + row, u)
+                weights = load16(values, start + row)
                 squared = where(weights > 0.0, minimum(squared, _FARTHEST), math.inf)
-                if len(excluded):
+                if excluded is not None:
                     apart = full16(0.0)
                     for axis in range(n_features):
                         u = load16(coordinates, axis * period + column) - excluded[query, axis]
                         apart += maximum(u, -u)
                     tally[query] += total(where(apart > 0.0, 0.0, weights))
                     squared = where(apart > 0.0, squared, math.inf)
-                store(scratch, LANES * vector, squared)
+                store(scratch, row, squared)
                 nearest = minimum(nearest, squared)
             peak = _log_profile(kernel, smallest(nearest))
-            if not boxes[node, 2 * n_features] + peak > negligible:
+            if not boxes[leaf, 2 * n_features] + peak > negligible:
                 continue
-
             is_nearest_yet = peak > shift
             if is_nearest_yet:
                 factor, shift = math.exp(shift - peak), peak
                 weight_sum *= factor
-                for moment in range(1, n_moments):
-                    at = running + LANES * moment
-                    scale = factor * factor if recipe[moment, 0] == SQUARED else factor
-                    store(scratch, at, load16(scratch, at) * scale)
+                if recipe is not None:
+                    _rescale_moments(recipe, factor, scratch)
             for vector in range(size // LANES):
-                squared = load16(scratch, LANES * vector)
-                plain = _profile(kernel, squared, shift)
-                term = plain * load16(values, start + LANES * vector)
-                weight_sum += term
-                store(scratch, terms, term)
-                for moment in range(1, n_moments):
-                    form, parent = recipe[moment, 0], recipe[moment, 2]
-                    if parent >= 0:
-                        u = load16(scratch, offsets + recipe[moment, 3] * size + LANES * vector)
-                        term = load16(scratch, terms + LANES * parent)
-                        term = where(plain > 0.0, term * u, 0.0)
-                    else:
-                        term = plain * plain if form == SQUARED else plain
-                        if form == DECLINE and kernel == EXPONENTIAL:
-                            term = where(squared > 0.0, plain / sqrt(squared), 0.0)
-                        elif form == DECLINE:
-                            term = compact_decline(kernel, squared)
-                        channel = recipe[moment, 1] * values.shape[1]
-                        term *= load16(values, channel + start + LANES * vector)
-                    at = running + LANES * moment
-                    store(scratch, terms + LANES * moment, term)
-                    store(scratch, at, load16(scratch, at) + term)
+                row = LANES * vector
+                plain = _profile(kernel, load16(scratch, row), shift)
+                weight_sum += plain * load16(values, start + row)
+                if recipe is not None:
+                    _add_moments(recipe, kernel, plain, values, start, row, scratch)
             if is_nearest_yet and kernel <= EXPONENTIAL:
                 found = shift + math.log(total(weight_sum)) + log_tolerance
                 negligible = found if found > negligible else negligible
-
         shifts[query], sums[0, query] = shift, total(weight_sum)
-        for moment in range(1, n_moments):
-            sums[moment, query] = total(load16(scratch, running + LANES * moment))
+        if recipe is not None:
+            for moment in range(1, len(recipe)):
+                running = _MOMENTS + (2 * moment + 1) * LANES
+                sums[moment, query] = total(load16(scratch, running))
+                store(scratch, running, full16(0.0))

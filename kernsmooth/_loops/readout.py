@@ -31,9 +31,9 @@ def read_patches(
 
     Lists those rows, and the ones whose first sum is below their tile's floor; counts them.
     """
-    n_features, n_unsettled, start = len(scales), 0, 0
+    n_features, n_unsettled = len(scales), 0
     side, cubics, real = WIDEST_PATCH >> n_features, spline_rows(spline), finder.real
-    while start < len(points):
+    for start in range(0, len(points), BLOCK):
         count, _, _ = locate_block(points, start, scales, finder, len(finder.keys), full8(0.0))
         for moment in range(len(sums)):
             for row in range(count):
@@ -56,5 +56,4 @@ def read_patches(
                 if moment == 0 and (node < 0 or value < floors[node // side**n_features]):
                     unsettled[n_unsettled] = start + row
                     n_unsettled += 1
-        start += BLOCK
     return n_unsettled

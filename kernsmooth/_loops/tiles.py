@@ -154,11 +154,10 @@ def number_tiles(
     points: Floats, scales: Scales, finder: Finder, n_tiles: int, tiles: Integers
 ) -> int:
     """Write each row's tile or -1 to `tiles`, adding tiles while there is room; count them."""
-    start, patch = 0, (WIDEST_PATCH >> len(scales)) ** len(scales)
-    while start < len(points):
+    patch = (WIDEST_PATCH >> len(scales)) ** len(scales)
+    for start in range(0, len(points), BLOCK):
         count, _, n_tiles = locate_block(points, start, scales, finder, n_tiles, full8(0.0))
         for row in range(count):
             first = finder.whole[FIRST + row]
             tiles[np.uint64(start + row)] = first // patch if first >= 0 else -1
-        start += BLOCK
     return n_tiles
