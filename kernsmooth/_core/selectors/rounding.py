@@ -16,7 +16,7 @@ FEW_ROWS = 2**13  # cost less to sort than to sample
 
 def common_step(distinct: Floats, slack: float = _SLACK) -> float:
     """The step that most gaps between sorted, distinct values are multiples of; 0 if none is."""
-    gaps = np.sort(np.diff(distinct))
+    gaps = np.sort(np.diff(distinct)[:: len(distinct) // FEW_ROWS + 1])
     for guess in gaps[[(len(gaps) - 1) // 2, len(gaps) // 16]] if len(gaps) else ():
         step = gaps[np.abs(gaps - guess) <= 2 * slack * guess].mean()
         multiples = np.minimum(gaps, 1e9 * step) / step

@@ -29,12 +29,11 @@ class View:
     start: float  # where searches begin
     step: float  # of the rounding, or 0
     least: float = 0.0  # a further limit on the bandwidth
-    bins_per_start: int = _BINS_PER_START
 
     @cached_property
     def problem(self) -> Problem:
         if self.source.condensed is None and len(self.source.sample.points) > MOST_UNBINNED_ROWS:
-            return binned(self.source, np.array([self.start / self.bins_per_start]))
+            return binned(self.source, np.array([self.start / _BINS_PER_START]))
         return self.source
 
     @cached_property
@@ -52,7 +51,8 @@ class View:
         found = select(self)
         if self.problem is self.source or found.bandwidth > _ENOUGH_BINS * self._bin_width:
             return found
-        return replace(self, bins_per_start=self.bins_per_start * _REFINEMENT).selection(select)
+        least = max(self.least, _DEEPEST * self.start)
+        return replace(self, start=self.start / _REFINEMENT, least=least).selection(select)
 
     @property
     def _bin_width(self) -> float:
