@@ -54,8 +54,8 @@ def selected(name, x, y):
             return np.nan
 
 
-def error_ratios(curve, design, noise, names, n_rows, n_samples, rng):
-    errors, chosen = [], []
+def error_ratios(curve, design, noise, names, n_rows, n_samples, seed):
+    rng, errors, chosen = np.random.default_rng(seed), [], []
     for _ in range(n_samples):
         x, queries = design(rng, n_rows), design(rng, 1000)
         y = curve(x) + noise(x) * rng.normal(size=n_rows)
@@ -70,16 +70,16 @@ def error_ratios(curve, design, noise, names, n_rows, n_samples, rng):
     return np.nanmean(np.exp(chosen), axis=0) / np.exp(errors).mean(axis=0).min()
 
 
-def study(n_rows=2000, n_samples=50, names=SELECTORS):
-    rng, ratios = np.random.default_rng(0), []
+def study(n_rows=2000, n_samples=30, names=SELECTORS):
+    ratios = []
     print("| Case |", " | ".join(names), "|\n|---|" + "--:|" * len(names))
 
     def show(label, values):
         print(f"| {label} |", " | ".join(f"{value:.3f}" for value in values), "|", flush=True)
 
-    for curve, design, noise in itertools.product(CURVES, DESIGNS, NOISES):
+    for seed, (curve, design, noise) in enumerate(itertools.product(CURVES, DESIGNS, NOISES)):
         case = CURVES[curve], DESIGNS[design], NOISES[noise]
-        ratios.append(error_ratios(*case, names, n_rows, n_samples, rng))
+        ratios.append(error_ratios(*case, names, n_rows, n_samples, seed))
         show(f"{curve}, {design} design, {noise} noise", ratios[-1])
     show("Geometric mean", np.exp(np.log(ratios).mean(axis=0)))
     show("Worst", np.max(ratios, axis=0))

@@ -35,15 +35,18 @@ def optimum(table: Table, surcharge: float, detail: float = 1.0) -> Optimum:
     """Search on cells that suit a first guess, and again for as long as the answer outruns them."""
     bandwidth = _first_guess(table)
     for _ in range(_MOST_ROUNDS):
-        cells = cells_for(table, bandwidth, detail)
-        found = _optimum_on(cells, table, bandwidth.clip(cells.floors, cells.ceilings), surcharge)
+        cells = cells_for(table, bandwidth)
+        found = _optimum_on(cells, table, bandwidth, surcharge)
         is_coarse = (found.bandwidth < 1.3 * cells.floors) & (cells.floors > table.floors)
         is_fine = (found.bandwidth >= cells.ceilings) & (cells.ceilings < table.ceilings)
         has_moved = np.abs(np.log(found.bandwidth * found.shrinkage / bandwidth)).max() > 0.7
         if not (has_moved if cells.is_cramped else is_coarse.any() or is_fine.any()):
             break
         bandwidth = found.bandwidth * (found.shrinkage if cells.is_cramped else 1.0)
-    return found
+    if detail == 1:
+        return found
+    bandwidth = found.bandwidth * found.shrinkage
+    return _optimum_on(cells_for(table, bandwidth, detail), table, bandwidth, surcharge)
 
 
 def _penalty(dof: float, n_rows: float) -> tuple[float, float]:
@@ -62,6 +65,7 @@ def _optimum_on(cells: Cells, table: Table, start: Floats, surcharge: float) -> 
             trials[key] = smoother.at(bandwidth, with_slopes=True)
         return trials[key]
 
+    start = start.clip(cells.floors, cells.ceilings)
     while (pilot := trial_at(start)).dof > n_rows / 4 and (start < cells.ceilings).any():
         start = np.minimum((1.2 + start) * start, cells.ceilings)  # the widest give way first
     charges = cells.rows.squares * _relative_noise(pilot, table)

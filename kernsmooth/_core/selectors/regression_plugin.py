@@ -90,7 +90,7 @@ def _between(rows: Rows, low: float, high: float) -> Rows:
 
 def _trimmed(rows: Rows) -> Rows:
     total = rows.weights.sum()
-    cut = math.floor(_TRIMMED * total + 1e-9)
+    cut = np.floor(_TRIMMED * total + 1e-9)
     return _between(rows, cut, total - cut)
 
 
@@ -101,7 +101,7 @@ def _best_quartics(rows: Rows, wide_gaps: Floats, table: Table) -> _Quartics:
     breaks = (np.cumsum(rows.weights) - rows.weights)[widest]
     fits = []
     for count in range(1, min(max(int(n / _LEAST_BLOCK + 1e-9), 1), _MOST_BLOCKS) + 1):
-        ends = np.unique([*(np.arange(count) * math.floor(n / count + 1e-9)), *breaks, n])
+        ends = np.unique([*(np.arange(count) * np.floor(n / count + 1e-9)), *breaks, n])
         blocks = (_between(rows, *pair) for pair in pairwise(ends))
         fits.append(_Quartics(*np.sum([_quartic(block) for block in blocks if block.size], axis=0)))
     noise = _variance(fits[-1].error, n - fits[-1].n_terms, table)

@@ -92,7 +92,7 @@ def table_of(
 
     rows, units, deviations = _standardised(rows, layout, _blur(problem)[varies])
     degree, periods = problem.scheme.degree or 0, problem.domain.periods[varies] / units
-    rounding_noise = 1e-14 * _total_squares(rows) + 1e-290
+    rounding_noise = 1e-14 * _total_squares(rows) + 1e-280 * rows.weights.sum()
     rows = _less_line(rows, (periods == 0) & (degree > 0))
     ceilings = _ceilings(np.minimum(deviations, 1.5 * layout.extents / units), periods)
     floors = np.minimum(_NARROWEST * np.maximum(steps, layout.spacings) / units, ceilings)
