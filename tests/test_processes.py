@@ -58,8 +58,8 @@ def test_neither_threads_nor_batch_change_a_result(model, n_features, monkeypatc
 def test_a_field_too_large_to_keep_gives_the_same_results(monkeypatch):
     model = BinnedLocalLinearRegressor(bandwidth=0.2)
     expected = fit_and_answer(model, 2)
-    monkeypatch.setattr("kernsmooth._core.readout._MOST_RESIDENT_BYTES", 0)
-    monkeypatch.setattr("kernsmooth._core.readout._BATCH_BYTES", 2**21)
+    monkeypatch.setattr("kernsmooth._core.engine.readout._MOST_RESIDENT_BYTES", 0)
+    monkeypatch.setattr("kernsmooth._core.engine.readout._BATCH_BYTES", 2**21)
     assert_array_equal(fit_and_answer(model, 2), expected)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats, frozen
-from kernsmooth._loops.selection_spread import power_sums, rows_between
+from kernsmooth._loops.spread import power_sums, rows_between
 
 _PILOT_ROWS = 2**13
 _PILOT_MARGIN = 0.02  # four standard errors of the pilot's ranks

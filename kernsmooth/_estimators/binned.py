@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernsmooth._core.checks import check_choice, check_positive
-from kernsmooth._core.choice import selectors_for
 from kernsmooth._core.domain import Domain
+from kernsmooth._core.engine.lattice import Scheme
+from kernsmooth._core.engine.taps import check_filters
+from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
 from kernsmooth._core.filters import CORRECTIONS, SPLINES
-from kernsmooth._core.fitting import Fit, Stream, fitted
+from kernsmooth._core.fitting.choice import selectors_for
+from kernsmooth._core.fitting.packing import pack_fit, pack_settings, unpack_fit
+from kernsmooth._core.fitting.settings import Settings
+from kernsmooth._core.fitting.state import Fit, Stream, fitted
 from kernsmooth._core.kernels import KERNELS
-from kernsmooth._core.lattice import Scheme
-from kernsmooth._core.packing import pack_fit, pack_settings, unpack_fit
-from kernsmooth._core.settings import Settings
-from kernsmooth._core.taps import check_filters
-from kernsmooth._core.tiles import MOST_BINNED_FEATURES
 from kernsmooth._estimators.fallback import warn_of_constant_features
 from kernsmooth._estimators.storage import StoredEstimator
 from kernsmooth._estimators.validation import (

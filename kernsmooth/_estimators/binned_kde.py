@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernsmooth._core.checks import check_choice, require_finite
-from kernsmooth._core.density import BinnedDensity
+from kernsmooth._core.density.model import BinnedDensity
 from kernsmooth._core.domain import Domain
-from kernsmooth._core.settings import Settings
+from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._estimators.binned import BinnedEstimator
 from kernsmooth._estimators.density import DensityEstimator
 from kernsmooth._estimators.validation import (

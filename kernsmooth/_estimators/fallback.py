@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from kernsmooth._core.choice import FALLBACK_BANDWIDTH
+from kernsmooth._core.fitting.choice import FALLBACK_BANDWIDTH
 from kernsmooth._estimators.validation import feature_labels
 from kernsmooth._loops.jit import Floats
 

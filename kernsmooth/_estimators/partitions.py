@@ -9,12 +9,12 @@ import dask
 import dask.array as da
 import numpy as np
 
-from kernsmooth._core.choice import selected_choice
-from kernsmooth._core.fitting import Fit, coarseness, fitted, lattice_for, refitted
-from kernsmooth._core.lattice import Lattice
-from kernsmooth._core.record import Record, glimpse_of, joint_record, problem_of, record_of
+from kernsmooth._core.engine.lattice import Lattice
+from kernsmooth._core.fitting.choice import selected_choice
+from kernsmooth._core.fitting.record import Record, glimpse_of, joint_record, problem_of, record_of
+from kernsmooth._core.fitting.settings import Settings
+from kernsmooth._core.fitting.state import Fit, coarseness, fitted, lattice_for, refitted
 from kernsmooth._core.sample import Sample, weighted_sample
-from kernsmooth._core.settings import Settings
 from kernsmooth._estimators.validation import check_sample, check_table, check_weights
 
 _FAN_IN = 8

@@ -9,10 +9,10 @@ from scipy import special
 from sklearn.base import RegressorMixin
 
 from kernsmooth._core.checks import check_choice
+from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.grids import on_grid
-from kernsmooth._core.polynomial import MOST_TERMS, n_terms
-from kernsmooth._core.regression import LocalRegression
-from kernsmooth._core.settings import Settings
+from kernsmooth._core.regression.model import LocalRegression
+from kernsmooth._core.regression.polynomial import MOST_TERMS, n_terms
 from kernsmooth._estimators.binned import BinnedEstimator
 from kernsmooth._estimators.grids import grid_axes
 from kernsmooth._estimators.validation import check_points, check_shares

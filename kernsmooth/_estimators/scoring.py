@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
-from kernsmooth._core.selectors import roughness
+from kernsmooth._core.density import roughness
 from kernsmooth._estimators.binned_kde import BinnedKDE
 from kernsmooth._estimators.density import DensityEstimator
 from kernsmooth._estimators.validation import check_points, check_sample

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kernsmooth._core.domain import Domain
-from kernsmooth._core.lattice import Scheme
+from kernsmooth._core.engine.lattice import Scheme
 from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats
 

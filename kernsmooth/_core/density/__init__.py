@@ -1,0 +1,1 @@
+"""The binned density estimate, and what is derived from it."""

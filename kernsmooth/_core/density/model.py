@@ -1,0 +1,204 @@
+"""The kernel density estimate on a summary (Pham, eq. 1.1), in any domain."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+
+from kernsmooth._core.checks import require_finite
+from kernsmooth._core.density.drawing import Mixture, accepted
+from kernsmooth._core.density.leave_out import leave_out
+from kernsmooth._core.density.products import gaussian_grid, suits_products
+from kernsmooth._core.density.skewed import SkewedSums
+from kernsmooth._core.density.support import covering_panels
+from kernsmooth._core.distribution import Distribution, Panels
+from kernsmooth._core.domain import Domain
+from kernsmooth._core.engine.images import Images
+from kernsmooth._core.engine.lattice import Scheme
+from kernsmooth._core.engine.moments import Moments, Sums, slope_moments, weight_only
+from kernsmooth._core.engine.summary import Summary
+from kernsmooth._core.engine.sums import KernelSums, Rows
+from kernsmooth._core.grids import density_on_grid
+from kernsmooth._core.threads import spans
+from kernsmooth._loops.jit import Floats, Integers
+
+_BLOCK = 2**20  # queries whose sums are held at once
+_GRID_TAIL = 3e-4  # of the kernel's height, where the default grid ends: four Gaussian bandwidths
+
+Use = Callable[[Rows, Floats, Sums], None]
+Alter = Callable[[Rows, Floats, Sums], Sums]  # changes the sums at images of some query rows
+
+
+class BinnedDensity:
+    """The density, reflected at any bounds, and all that is derived from it."""
+
+    def __init__(
+        self,
+        summary: Summary,
+        scheme: Scheme,
+        bandwidth: Floats,
+        correlation: Floats | None,
+        domain: Domain,
+    ) -> None:
+        self.scheme, self.bandwidth, self.domain = scheme, bandwidth, domain
+        self._correlation = correlation
+        self._log_volume = scheme.kernel.log_mass(len(bandwidth)) + sum(map(math.log, bandwidth))
+        self._sums: KernelSums | SkewedSums
+        if correlation is None:
+            self._sums = KernelSums(summary, scheme, bandwidth)
+        else:
+            self._sums = SkewedSums(summary, scheme, bandwidth, correlation)
+            self._log_volume -= self._sums.frame.log_gain
+        self.summary = self._sums.summary
+        self._log_scale = self._log_volume + math.log(summary.totals.weight)
+
+    def log_density(self, points: Floats) -> Floats:
+        return self._log_sums(points, -self._log_scale - self._log_mass)
+
+    def on_grid(self, axes: tuple[Floats, ...]) -> Floats:
+        sums = self._sums
+        if self.domain.is_open and isinstance(sums, KernelSums) and suits_products(sums, axes):
+            return gaussian_grid(sums, axes) * np.exp(-self._log_scale)
+        return density_on_grid(self.log_density, axes)
+
+    def loo_log_density(self, points: Floats, own: Floats) -> Floats:
+        """At training rows, each without the weight `own` that it brought."""
+        weight = self.summary.totals.weight
+        if own.max() >= weight * (1 - 1e-15):
+            raise ValueError(
+                "No other row would be left. Fit to two or more rows, and pass the same weights."
+            )
+        points, weights = self.domain.wrapped(points), np.broadcast_to(own, len(points))
+
+        def without_own(rows: Rows, images: Floats, sums: Sums) -> Sums:
+            return leave_out(
+                self._sums, self.scheme.kernel, sums, images, points[rows], weights[rows]
+            )
+
+        logs = self._log_sums(points, -self._log_volume - self._log_mass, without_own)
+        logs -= np.log(weight - own)
+        return logs
+
+    def gradient(self, points: Floats) -> Floats:
+        n_features, gradient = len(self.bandwidth), np.zeros(points.shape)
+        moments = weight_only(n_features) + slope_moments(self.scheme.kernel, n_features)
+
+        def use(rows: Rows, _: Floats, sums: Sums) -> None:
+            scale = np.exp(sums.shifts - self._log_scale)
+            for feature, slopes in enumerate(sums.values[1:]):
+                gradient[rows, feature] = slopes * scale / self.bandwidth[feature]
+
+        self._visit(points, moments, use)
+        return gradient
+
+    def draw(self, rng: np.random.Generator, n_samples: int) -> Floats:
+        def propose(count: int) -> Floats:
+            points = self._mixture.draw(rng, count)
+            points = points if self.domain.is_open else self.domain.folded(points)
+            if self.scheme.kernel.is_compact and len(self.summary.keys):
+                return points[self.log_density(points) > -np.inf]  # nodes reach a little too far
+            return points
+
+        return accepted(propose, n_samples, len(self.bandwidth))
+
+    def limits(self, tail: float = _GRID_TAIL) -> Floats:
+        """The bounds, or else where the outermost rows' kernels have fallen to `tail`."""
+        margin = self.scheme.kernel.reach(tail) * self.bandwidth
+        limits = self.summary.extent() + np.outer(margin, [-1, 1])
+        return np.where(np.isfinite(self.domain.box), self.domain.box, limits)
+
+    def cdf(self, values: Floats) -> Floats:
+        if self.domain.is_periodic:  # a whole period holds all the mass
+            wrapped = self.domain.wrapped(values[:, None])[:, 0]
+            values = np.where(values == self.domain.periods[0], values, wrapped)
+        return self._distribution.cdf(values)
+
+    def ppf(self, shares: Floats) -> Floats:
+        return self._distribution.ppf(shares)
+
+    # What another correction at the bounds replaces.
+
+    @property
+    def _log_mass(self) -> float:
+        """Of the estimate before it is normalised."""
+        return 0.0
+
+    @property
+    def _moments(self) -> Moments:
+        return weight_only(len(self.bandwidth))
+
+    def _log_height(self, points: Floats, sums: Sums, log_factor: float) -> Floats:
+        return sums.log_weight(log_factor)
+
+    @property
+    def _mirrors(self) -> Domain:
+        return self.domain
+
+    def _log_sums(self, points: Floats, log_factor: float, alter: Alter | None = None) -> Floats:
+        """The log of the kernel sum, corrected at the bounds, plus `log_factor`."""
+        logs = np.full(len(points), -np.inf) if self.domain.is_bounded else np.empty(len(points))
+
+        def use(rows: Rows, inside: Floats, sums: Sums) -> None:
+            logs[rows] = self._log_height(inside, sums, log_factor)
+
+        self._visit(points, self._moments, use, alter)
+        return logs
+
+    def _visit(
+        self, points: Floats, moments: Moments, use: Use, alter: Alter | None = None
+    ) -> None:
+        """Call `use(rows, their points, sums)` for the points inside the bounds, in chunks."""
+        change = alter or (lambda rows, images, sums: sums)
+        if self.domain.is_open and isinstance(self._sums, KernelSums):
+
+            def use_chunk(rows: Rows, sums: Sums) -> None:
+                use(rows, points[rows], change(rows, points[rows], sums))
+
+            self._sums.visit(points, moments, use_chunk)
+            return
+
+        def evaluate(rows: Integers, among: Rows, images: Floats) -> Sums:
+            return change(rows[among], images, self._sums.at(images, moments))
+
+        require_finite(points, "X")
+        for span in spans(len(points), _BLOCK):
+            rows, inside = np.arange(span.start, span.stop), self.domain.wrapped(points[span])
+            if not (is_inside := self.domain.contains(inside)).all():
+                rows, inside = rows[is_inside], inside[is_inside]
+            if len(rows):
+                sums = self._images.summed(inside, partial(evaluate, rows))
+                use(span if is_inside.all() else rows, inside, sums)
+
+    def _height(self, anchors: Floats, offsets: Floats) -> Floats:
+        """The density of one feature before it is normalised."""
+        points = (anchors + offsets).clip(*self.domain.box[0])[:, None]
+        return np.exp(self._log_sums(points, -self._log_scale))
+
+    @cached_property
+    def _distribution(self) -> Distribution:
+        panels, tolerance = self._panels()
+        low, high = self.domain.box[0]
+        if self.scheme.kernel.is_compact:
+            ends = panels.anchors + panels.starts
+            low, high = max(low, ends[0]), min(high, ends[-1] + panels.widths[-1])
+        return Distribution(self._height, panels, (low, high), tolerance)
+
+    def _panels(self) -> tuple[Panels, float]:
+        """Where the mass of one feature lies, and the tolerance to integrate it to."""
+        kernel, points = self.scheme.kernel, self._mixture.points[:, 0]
+        panels = covering_panels(points, kernel, float(self.bandwidth[0]), self.domain)
+        is_exact = not len(self.summary.keys) and len(panels.widths) < 2**12
+        return panels, (1e-13 if is_exact else 1e-7) if kernel.is_gaussian else 1e-6
+
+    @cached_property
+    def _mixture(self) -> Mixture:
+        return Mixture(self.summary, self.scheme.kernel, self.bandwidth, self._correlation)
+
+    @cached_property
+    def _images(self) -> Images:
+        bandwidth = self.bandwidth
+        if self._correlation is not None:
+            bandwidth = bandwidth * math.sqrt(np.linalg.eigvalsh(self._correlation)[-1])
+        log_bound = math.log(self.summary.totals.weight / self._sums.tolerance)
+        return Images(self._mirrors, self.scheme.kernel, bandwidth, log_bound)

@@ -1,0 +1,1 @@
+"""Kernel sums at any point: rows are binned, filtered and read out, or summed directly."""

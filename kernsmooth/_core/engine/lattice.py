@@ -1,0 +1,115 @@
+"""The one place that turns the accuracy promise into bin widths, reaches and thresholds."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
+from kernsmooth._core.filters import SPLINES, Spline
+from kernsmooth._core.kernels import Kernel
+from kernsmooth._loops.jit import Floats
+from kernsmooth._loops.tiles import Scales
+
+EXACT_TOLERANCE = 1e-12  # the share of a sum that the exact path may leave out
+
+# For one, two and three features: h/b, and the rows that a tile needs to be binned. A kernel with
+# a kink or a jump is binned with an error that only many rows average away.
+_DENSITY = {
+    "gaussian": ((16, 4), (4.5, 16), (2.75, 24)),
+    "exponential": ((24, 16), (3, 32), (1.75, 48)),
+    "tophat": ((256, 256), (8, 4000), (6, 6000)),
+    "other": ((96, 16), (8, 200), (6, 300)),
+}
+_REGRESSION = {
+    "gaussian": ((16, 8), (5, 32), (3, 48)),
+    "exponential": ((64, 48), (4, 1200), (2.5, 3000)),
+    "tophat": ((256, 4000), (8, 16000), (6, 100_000)),
+    "other": ((64, 64), (8, 2500), (6, 15_000)),
+}
+_LONGEST_RADIAL_FILTER = (8192, 160, 32)  # bins from its centre, however much detail is wanted
+# The share of a binned sum that may be left out, by cutting taps or skipping rows.
+_DENSITY_TOLERANCE = (2e-6, 5e-4, 3e-3)
+_REGRESSION_TOLERANCE = (1e-9, 1e-6, 1e-5)
+# Taps reach far enough to give a sum of this many rows' kernels; smaller ones are summed directly.
+_FAINTEST_SUM = 0.05
+_EXPONENTIAL_REACH = (32.0, 22.0, 18.0)
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Nodes at the multiples of a bin width, and how rows are binned to them."""
+
+    scales: Scales  # one over each bin width
+    crowd: int  # the rows that a tile needs to be binned; 0 bins every row, however few
+    spline: Spline = SPLINES["cubic"]
+
+    @property
+    def bin_widths(self) -> Floats:
+        return 1 / np.array(self.scales)
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """How to compute kernel sums: the estimators' settings, bar the bandwidth."""
+
+    kernel: Kernel
+    binning: str = "auto"
+    bins_per_bandwidth: float | None = None
+    correction: str | None = "moments"
+    degree: int | None = None  # of the local polynomial; None for a density
+
+    @property
+    def keeps_promise(self) -> bool:
+        return (self.binning, self.bins_per_bandwidth, self.correction) == ("auto", None, "moments")
+
+    def is_binned(self, n_features: int) -> bool:
+        return self.binning != "exact" and n_features <= MOST_BINNED_FEATURES
+
+    def resolution(self, n_features: int) -> tuple[float, int]:
+        """Pham's h/b, and the rows that a tile needs to be binned."""
+        table = _DENSITY if self.degree is None else _REGRESSION
+        bins, crowd = table.get(self.kernel.name, table["other"])[n_features - 1]
+        bins *= 1.5 if (self.degree or 0) > 1 and self.kernel.is_gaussian else 1  # higher moments
+        return self.bins_per_bandwidth or bins, crowd if self.binning == "auto" else 0
+
+    @property
+    def follows_detail(self) -> bool:
+        """Whether bins must be finer where the rows lie in bands that the kernel spans."""
+        return self.keeps_promise and (bool(self.degree) or not self.kernel.is_gaussian)
+
+    def most_detail(self, n_features: int) -> float:
+        """The greatest power of two by which bins may be refined."""
+        if self.kernel.is_gaussian:
+            return math.inf
+        length = self.resolution(n_features)[0] * self.reach(n_features, 1)
+        return 2 ** max(math.floor(math.log2(_LONGEST_RADIAL_FILTER[n_features - 1] / length)), 0)
+
+    def lattice(self, bandwidth: Floats) -> Lattice | None:
+        """The coarsest lattice that serves this bandwidth; None where rows are summed exactly."""
+        if not self.is_binned(len(bandwidth)):
+            return None
+        bins, crowd = self.resolution(len(bandwidth))
+        spline = SPLINES.get(self.binning, SPLINES["cubic"])
+        return Lattice(tuple(bins / width for width in bandwidth.tolist()), crowd, spline)
+
+    def tolerance(self, n_features: int) -> float:
+        """The share of a binned sum that may be left out."""
+        table = _DENSITY_TOLERANCE if self.degree is None else _REGRESSION_TOLERANCE
+        return table[n_features - 1]
+
+    def trusted_share(self, n_features: int, n_rows: int) -> float:
+        """The least sum, as a share of all the weight, that cutting the taps leaves right."""
+        if self.kernel.is_compact:
+            return 0.0
+        cut = float(self.kernel.shape(np.array(self.reach(n_features, n_rows))))
+        # The exponential's promise is not on its tails, and its long taps are dear.
+        is_loose = not self.kernel.is_gaussian and n_features > 1
+        return cut / (0.03 if is_loose else self.tolerance(n_features))
+
+    def reach(self, n_features: int, n_rows: int) -> float:
+        """Where taps end, in bandwidths. Rounded, so that fits share their filters."""
+        if self.kernel.name == "exponential":
+            return _EXPONENTIAL_REACH[n_features - 1]
+        level = self.tolerance(n_features) * _FAINTEST_SUM / n_rows
+        return math.ceil(4 * self.kernel.reach(level)) / 4

@@ -1,0 +1,119 @@
+"""Reading moments at any point from the filtered patches, which are computed on demand."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from kernsmooth._core.engine.binning import spline_input
+from kernsmooth._core.engine.convolution import Convolution
+from kernsmooth._core.engine.lattice import Lattice
+from kernsmooth._core.engine.moments import Moments, Sums
+from kernsmooth._core.engine.tiles import Tiles, patch_size
+from kernsmooth._core.engine.tree import spatial_order
+from kernsmooth._core.threads import in_threads, spans
+from kernsmooth._loops.jit import Floats, Integers, frozen
+from kernsmooth._loops.readout import read_patches
+
+_MOST_RESIDENT_BYTES = 128 * 2**20
+_BATCH_BYTES = 64 * 2**20
+_CHEAP = 4 * 10**7  # multiplications: below this, finding the tiles in use would save nothing
+
+
+class Patches(NamedTuple):
+    """The moments on the nodes of some tiles."""
+
+    moments: Moments
+    lattice: Lattice
+    tiles: Tiles
+    values: Floats  # (n_moments, n_tiles, patch_size)
+    # For each tile: the first sum that needs no kept rows added, and the least that is trusted.
+    levels: Floats  # (2, n_tiles)
+
+    def read(self, points: Floats) -> tuple[Sums, Integers]:
+        """The binned moments at the points, and the rows for which they are not enough."""
+        values = np.empty((len(self.moments), len(points)))
+        unsettled = np.empty(len(points), np.int64)
+        points, spline = spline_input(points, self.lattice)
+        rows = frozen(points), self.lattice.scales, self.tiles.finder(points)
+        count = read_patches(*rows, spline, self.values, self.levels[0], values, unsettled)
+        shifts, binned = np.zeros((2, len(points)))
+        if len(values) > 1:  # only a local fit asks
+            binned[:] = values[0]
+        sums = Sums(self.moments, values, shifts, binned)
+        return sums, unsettled[:count]
+
+    def trusted(self, points: Floats, elsewhere: float) -> Floats:
+        """The least first sum that is trusted at each point."""
+        levels = np.append(self.levels[1], elsewhere)
+        return levels[self.tiles.find_rows(points, self.lattice.scales)]
+
+
+class Field:
+    """Hands out patches. It keeps them if all would fit in memory; else they come in batches."""
+
+    def __init__(
+        self,
+        convolution: Convolution,
+        lattice: Lattice,
+        moments: Moments,
+        levels_of: Callable[[Integers, Floats, Integers], Floats],
+    ) -> None:
+        self._convolution, self._lattice, self._moments = convolution, lattice, moments
+        self._levels_of = levels_of
+        self._tiles = convolution.tiles
+        self._tile_bytes = 8 * len(moments) * patch_size(len(lattice.scales))
+        self._is_missing = np.ones(len(self._tiles), bool)
+        fits = len(self._tiles) * self._tile_bytes <= _MOST_RESIDENT_BYTES
+        self._resident = self._blank(self._tiles) if fits else None
+
+    def covering(self, points: Floats) -> Iterator[tuple[Integers | None, Patches]]:
+        """Batches of rows, None standing for all, each with patches that cover it."""
+        if self._resident is None:
+            yield from self._batches(points)
+            return
+        missing = np.flatnonzero(self._is_missing)
+        if len(missing) * self._convolution.cost_per_tile > max(_CHEAP, 100 * len(points)):
+            missing = missing[self._usage(self._find(points))[missing] > 0]
+        if len(missing):  # threads that race here write the same values
+            self._write(missing, self._resident, missing)
+            self._is_missing[missing] = False
+        yield None, self._resident
+
+    def _batches(self, points: Floats) -> Iterator[tuple[Integers | None, Patches]]:
+        numbers = self._find(points)
+        used = np.flatnonzero(self._usage(numbers))
+        # Tiles that lie together share most of the earlier passes.
+        size = max(_BATCH_BYTES // self._tile_bytes, 1)
+        places = self._tiles.keys[used].astype(float)
+        used = used[spatial_order(places, np.ones(points.shape[1]), size)]
+        batch_of = np.zeros(len(self._tiles) + 1, np.int64)  # the last is for rows with no tile
+        batch_of[used] = np.arange(len(used)) // size
+        batches = batch_of[numbers]
+        for batch in range(batch_of.max() + 1):
+            wanted = used[batch * size : (batch + 1) * size]
+            patches = self._blank(Tiles.of_keys(self._tiles.keys[wanted]))
+            if len(wanted):
+                self._write(wanted, patches, np.arange(len(wanted)))
+            yield np.flatnonzero(batches == batch), patches
+            del patches
+
+    def _find(self, points: Floats) -> Integers:
+        def find(span: slice) -> Integers:
+            snapped, _ = spline_input(points[span], self._lattice)
+            return self._tiles.find_rows(snapped, self._lattice.scales)
+
+        return np.concatenate(in_threads(find, spans(len(points), 2**17)))
+
+    def _usage(self, numbers: Integers) -> Integers:
+        return np.bincount(numbers + 1, minlength=len(self._tiles) + 1)[1:]
+
+    def _blank(self, tiles: Tiles) -> Patches:
+        values = np.empty((len(self._moments), len(tiles), patch_size(len(self._lattice.scales))))
+        return Patches(self._moments, self._lattice, tiles, values, np.empty((2, len(tiles))))
+
+    def _write(self, wanted: Integers, patches: Patches, places: Integers) -> None:
+        self._convolution.write(wanted, patches.values, places)
+        patches.levels[:, places] = self._levels_of(
+            self._tiles.keys[wanted], patches.values[0], places
+        )

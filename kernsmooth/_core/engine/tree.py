@@ -1,0 +1,111 @@
+"""A k-d tree over kept rows or binned nodes, for direct kernel sums."""
+
+import math
+
+import numpy as np
+
+from kernsmooth._core.engine.moments import Moments, Sums, recipe_of
+from kernsmooth._core.kernels import Kernel
+from kernsmooth._loops import direct
+from kernsmooth._loops.jit import Floats, Integers, aligned_zeros, frozen
+from kernsmooth._loops.ordering import measure_boxes, split_by_halves
+
+
+def _rows_per_leaf(n_features: int) -> int:
+    return 32 if n_features <= 3 else 128
+
+
+def spatial_order(points: Floats, scales: Floats, leaf_size: int = 1) -> Integers:
+    """An order in which each aligned run of `leaf_size * 2**k` rows lies close together."""
+    if points.shape[1] == 1:
+        return np.argsort(points[:, 0])
+    order = np.arange(len(points))
+    size = leaf_size << (len(points) // leaf_size).bit_length()
+    split_by_halves(frozen(points), scales, order, np.empty(len(points)), size, leaf_size)
+    return order
+
+
+def in_leaf_order(points: Floats, values: Floats, scales: Floats) -> tuple[Floats, Floats]:
+    """Copies of the rows as `Tree.of_rows` takes them: whole leaves, a feature at a time."""
+    n_rows, n_features = points.shape
+    leaf_size = _rows_per_leaf(n_features)
+    order = spatial_order(points, scales, leaf_size)
+    table = aligned_zeros((n_features + len(values), n_rows + -n_rows % leaf_size))
+    for source, target in zip((*points.T, *values), table, strict=True):
+        target[:n_rows] = source[order]
+    return table[:n_features].T, table[n_features:]
+
+
+def metric_of(bandwidth: Floats) -> Floats:
+    """The direct loop's table of plain distances in bandwidths."""
+    metric = np.zeros((4, len(bandwidth)))
+    # Rounded up, so that a row exactly one bandwidth away is outside a compact kernel.
+    metric[direct.SCALE] = [
+        1 / h if 1 / h * h >= 1 else math.nextafter(1 / h, math.inf) for h in bandwidth.tolist()
+    ]
+    return metric
+
+
+class Tree:
+    """Leaves with their bounding boxes; `_loops/direct.py` describes the arrays."""
+
+    def __init__(
+        self, coordinates: Floats, origins: Floats, values: Floats, starts: Integers, size: int
+    ) -> None:
+        self._leaves = (coordinates, origins, values, starts, size)
+        self._boxes = np.ones((2 << (len(starts) - 1).bit_length(), 2 * len(coordinates) + 1))
+        measure_boxes(*self._leaves, self._boxes)
+        with np.errstate(divide="ignore"):
+            self._boxes[:, -1] = np.log(self._boxes[:, -1])
+
+    @classmethod
+    def of_rows(cls, points: Floats, values: Floats) -> "Tree":
+        """Over rows that are `in_leaf_order`."""
+        n_rows, n_features = points.shape
+        size = _rows_per_leaf(n_features)
+        return cls(points.T, np.zeros((1, n_features)), values, np.arange(0, n_rows, size), size)
+
+    @classmethod
+    def of_patches(cls, offsets: Floats, origins: Floats, nodes: Floats, scales: Floats) -> "Tree":
+        """Over `nodes[channel, tile, node]`, which lie at `origins[tile] + offsets[:, node]`."""
+        size = min(offsets.shape[1], direct.LONGEST_LEAF)
+        corners = (origins[:, None] + offsets.T[::size]).reshape(-1, len(offsets))
+        starts = size * spatial_order(corners, scales)
+        return cls(offsets, origins, nodes.reshape(len(nodes), -1), starts, size)
+
+    def sums(
+        self,
+        queries: Floats,
+        kernel: Kernel,
+        metric: Floats,
+        moments: Moments,
+        tolerance: float,
+        log_known: Floats | float = -math.inf,
+        excluded: Floats | None = None,
+        tally: Floats | None = None,
+    ) -> Sums:
+        """The moments, but for about `tolerance` of the first one or of exp(`log_known`).
+
+        Rows that equal a query's `excluded` point are left out, and `tally` gets their weight.
+        """
+        recipe, rows = recipe_of(moments)
+        values, shifts = np.empty((len(recipe), len(queries))), np.full(len(queries), log_known)
+        scratch = aligned_zeros((direct.scratch_size(queries.shape[1], len(recipe)),))
+        direct.sum_leaves(
+            self._leaves,
+            self._boxes,
+            frozen(np.ascontiguousarray(queries)),
+            metric,
+            bool(metric[direct.SLACK :].any()),
+            kernel.code,
+            recipe if len(recipe) > 1 else None,  # which compiles to less
+            math.log(tolerance / 16),  # several branches may be skipped
+            None if excluded is None else frozen(np.ascontiguousarray(excluded)),
+            np.empty(0) if tally is None else tally,
+            shifts,
+            values,
+            scratch,
+            np.empty(64, np.int64),
+        )
+        values = values if len(rows) == 1 else values[rows]
+        return Sums(moments, values, shifts, np.zeros(len(queries)))

@@ -1,0 +1,76 @@
+"""A binned estimator's parameters, once checked, and the lattices that follow from them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kernsmooth._core.domain import Domain
+from kernsmooth._core.engine.detail import detail
+from kernsmooth._core.engine.lattice import Lattice, Scheme
+from kernsmooth._loops.jit import Floats
+
+# For one, two and three features. A summary that must serve bandwidths not yet chosen keeps
+# its rows until it has this many, and is then this much finer than the present bandwidth needs.
+_ROWS_BEFORE_BINNING = (2**15, 2**17, 2**20)
+_DENSITY_HEADROOM = (8.0, 2.5, 1.5)
+_OTHER_HEADROOM = (4.0, 2.0, 1.25)
+# A skewed kernel bins the nodes a second time, for which they must be this much finer.
+_SKEW_HEADROOM = (1.0, 1.8, 2.2)
+_FINE_CROWD = (24, 128, 768)  # rows that take about as much memory as their tile would
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Whatever decides the fit, beside the rows."""
+
+    scheme: Scheme
+    bandwidth: Floats | str  # one for each feature, a matrix, or a selector's name
+    adjust: float
+    weighting: str
+    domain: Domain
+    bounds_from_data: bool = False
+    boundary: str = "reflect"
+    whiten: bool = False
+
+    @property
+    def selects(self) -> bool:
+        return isinstance(self.bandwidth, str)
+
+    @cached_property
+    def is_skewed(self) -> bool:
+        """Whether the kernel's axes may differ from the features'."""
+        return len(self.domain.periods) > 1 and (self.whiten or np.ndim(self.bandwidth) == 2)
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether the stored summary is finer than the one that is queried."""
+        return self.selects or self.is_skewed
+
+    def query_lattice(self, bandwidth: Floats, raw_points: Floats) -> Lattice | None:
+        """The coarsest lattice that keeps the promise."""
+        if self.scheme.follows_detail and self.scheme.is_binned(len(bandwidth)):
+            bandwidth = bandwidth / detail(raw_points, bandwidth).clip(
+                max=self.scheme.most_detail(len(bandwidth))
+            )
+        return self.scheme.lattice(bandwidth)
+
+    def stored_lattice(self, bandwidth: Floats, raw_points: Floats, n_rows: int) -> Lattice | None:
+        """The lattice to summarise on. A provisional one has widths 2**k, so that any two merge."""
+        lattice, index = self.query_lattice(bandwidth, raw_points), len(bandwidth) - 1
+        if lattice is None or not self.is_provisional:
+            return lattice
+        if not self.scheme.keeps_promise or (self.selects and n_rows < _ROWS_BEFORE_BINNING[index]):
+            return None
+        scales = np.array(lattice.scales) * self.least_headroom
+        if self.selects:
+            is_plain = self.scheme.kernel.is_gaussian and self.scheme.degree is None
+            scales *= (_DENSITY_HEADROOM if is_plain else _OTHER_HEADROOM)[index]
+            scales *= max(self.adjust, 1.0)  # the selector looks at its own, narrower bandwidth
+            scales = 2 ** np.ceil(np.log2(scales))
+        crowd = max(lattice.crowd, _FINE_CROWD[index])
+        return replace(lattice, scales=tuple(scales.tolist()), crowd=crowd)
+
+    @property
+    def least_headroom(self) -> float:
+        return _SKEW_HEADROOM[len(self.domain.periods) - 1] if self.is_skewed else 1.0

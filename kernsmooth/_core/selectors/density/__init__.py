@@ -1,0 +1,1 @@
+"""The density's bandwidth selectors; `choices.py` names them."""

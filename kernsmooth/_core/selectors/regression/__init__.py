@@ -1,0 +1,1 @@
+"""The regressor's bandwidth selectors; `choices.py` names them."""

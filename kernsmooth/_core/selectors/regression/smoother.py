@@ -1,0 +1,121 @@
+"""The local polynomial fit of some rows at themselves, for one bandwidth after another."""
+
+from functools import cache
+
+import numpy as np
+
+from kernsmooth._core.engine.tree import spatial_order
+from kernsmooth._core.kernels import GAUSSIAN, Kernel
+from kernsmooth._core.regression.polynomial import terms_of
+from kernsmooth._core.selectors.regression.rows import Rows, joined
+from kernsmooth._loops.jit import Floats, Integers
+from kernsmooth._loops.local_fit import FULL_SLOPE_DISTANCE
+from kernsmooth._loops.self_smoothing import LANES, Fits, Windows, smooth_rows
+
+# Of a row's own weight. What its neighbours leave undecided falls back on the global line.
+_RIDGE = 1e-7
+_MOST_WRAPPED = 3  # features, since each multiplies the rows
+
+
+class Smoother:
+    """Rows laid out for the loops. Those beyond where the kernel falls to `level` are skipped."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        periods: Floats,
+        degree: int,
+        kernel: Kernel = GAUSSIAN,
+        level: float = 1e-4,
+    ) -> None:
+        self._rows, self._n_terms = rows, len(terms_of(len(periods), degree))
+        self._ridges = _RIDGE * rows.own_weights
+        self._kernel, self._reach = kernel, kernel.reach(level)
+        self._factors = _factors(len(periods), max(degree, 1))
+        rows = _with_images(rows, periods)
+        order = spatial_order(rows.points, np.ones(len(periods)), LANES)
+        order = np.append(order, np.full(-rows.size % LANES, order[-1]))
+        self._points = np.ascontiguousarray(rows.points[order].T)
+        self._values = np.array([rows.weights[order], rows.means[order]])
+        self._values[0, rows.size :] = 0.0
+        # Along the first feature: the highest value up to each vector, and the lowest from it on.
+        vectors = self._points[0].reshape(-1, LANES)
+        self._highest = np.maximum.accumulate(vectors.max(axis=1))
+        self._lowest = np.minimum.accumulate(vectors.min(axis=1)[::-1])[::-1].copy()
+        self._near = np.ones((len(vectors), len(self._factors) + 2, LANES))
+
+    def at(self, bandwidth: Floats, with_slopes: bool = False) -> "Trial":
+        rows, n_terms, reach = self._rows, self._n_terms, self._reach * bandwidth[0]
+        spans = [
+            self._highest.searchsorted(rows.points[:, 0] - reach),
+            self._lowest.searchsorted(rows.points[:, 0] + reach, "right"),
+        ]
+        windows = Windows(
+            self._points / bandwidth[:, None],
+            self._values,
+            np.divide(rows.points, bandwidth, order="C"),
+            np.array(spans),
+            self._kernel.code,
+            self._reach**2,
+            self._factors,
+            self._near,
+            np.empty((n_terms, n_terms + 2)),
+        )
+        shapes = (n_terms,), (), (2,), (2, len(bandwidth) * with_slopes)
+        fits = Fits(*(np.empty((rows.size, *shape)) for shape in shapes))
+        smooth_rows(windows, self._ridges, fits)
+        return Trial(rows, fits)
+
+
+def _with_images(rows: Rows, periods: Floats) -> Rows:
+    """Continued for a period each way along a periodic feature; with several, for half of one."""
+    axes = np.flatnonzero(periods)[:_MOST_WRAPPED]
+    for axis in axes:
+        turn = periods * (np.arange(len(periods)) == axis)
+        margin = periods[axis] / min(len(axes), 2)
+        low, high = rows.points[:, axis].min() - margin, rows.points[:, axis].max() + margin
+        rows = joined([rows._replace(points=rows.points + k * turn) for k in (-1, 0, 1)])
+        rows = rows.take((low <= rows.points[:, axis]) & (rows.points[:, axis] <= high))
+    return rows
+
+
+@cache
+def _factors(n_features: int, degree: int) -> Integers:
+    """For each term, its last feature and the term that this multiplies."""
+    powers = terms_of(n_features, degree).powers
+    terms = {tuple(row): term for term, row in enumerate(powers.tolist())}
+    linear = 1 + powers.argmax(axis=1)
+    rests = [terms.get(tuple(row), 0) for row in (powers - powers[linear]).tolist()]
+    return np.column_stack([rests, linear])
+
+
+class Trial:
+    """The fit at one bandwidth."""
+
+    def __init__(self, rows: Rows, fits: Fits) -> None:
+        self.rows, self._fits = rows, fits
+        self.coefficients = fits.coefficients  # of each row's local polynomial, in bandwidths
+        self.leverages = fits.leverages  # the weight in its fit of a row of unit weight there
+        self.residuals = rows.means - fits.coefficients[:, 0]
+        self.errors = rows.weights * self.residuals**2 + rows.scatter
+        self.dof = float((rows.squares * fits.leverages).sum())
+
+    def left_out_errors(self) -> Floats:
+        """As `errors`, from fits without the row, whose slopes give way as the estimator's do."""
+        rows, own, (weights, responses) = self.rows, self.rows.own_weights, self._fits.totals.T
+        inflation = 1 / np.maximum(1 - own * self.leverages, _RIDGE / 2)
+        others = np.maximum(weights - own, _RIDGE * own)
+        from_mean = rows.means - (responses - own * rows.means) / others
+        distance = np.sqrt(np.maximum(others * self.leverages * inflation - 1, 1.0))
+        scale = np.minimum(FULL_SLOPE_DISTANCE / distance, 1.0)
+        residuals = scale * inflation * self.residuals + (1 - scale) * from_mean
+        return rows.weights * residuals**2 + inflation**2 * rows.scatter
+
+    def error_slopes(self) -> Floats:
+        """The derivatives of the total error in the log bandwidths of a Gaussian kernel."""
+        pulls = -2 * self.rows.weights * self.residuals
+        return np.einsum("q,qa->a", pulls, self._fits.slopes[:, 0])
+
+    def trace_slopes(self, charges: Floats) -> Floats:
+        """The same for the leverages, summed with these weights."""
+        return np.einsum("q,qa->a", charges, self._fits.slopes[:, 1])
