@@ -1,9 +1,11 @@
 """Running independent tasks on threads, with results that do not depend on how many."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from typing import Any, TypeVar
 
 from kernsmooth._loops.jit import thread_count
@@ -38,11 +40,20 @@ def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Re
         finally:
             waiting.clear()
 
-    # A pool that outlived the call would hang after a fork. The caller works too, since it is
-    # already awake.
-    with ThreadPoolExecutor(n_extra) as pool:
-        extras = [pool.submit(drain) for _ in range(n_extra)]
-        drain()
+    # The caller works too, and waits for no thread that has not begun, so calls can nest.
+    extras = [_pool().submit(drain) for _ in range(n_extra)]
+    drain()
     for extra in extras:
-        extra.result()
+        if not extra.cancel():
+            extra.result()
     return results
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """Kept between calls, since starting a thread takes as long as binning 1e5 rows."""
+    return ThreadPoolExecutor(max(thread_count() - 1, 1), "kernsmooth")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child has none of the pool's threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)

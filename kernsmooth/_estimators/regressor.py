@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 
 from kernsmooth._core.checks import check_choice
 from kernsmooth._core.fitting.settings import Settings
@@ -183,6 +184,33 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         quantiles = np.exp(np.interp(1 / dof, inverse_dofs, log_quantiles))
         half_width = quantiles * np.sqrt(variance + noise if kind == "prediction" else variance)
         return np.column_stack([fit - half_width, fit + half_width])
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Compute the coefficient of determination, as :func:`sklearn.metrics.r2_score` does.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+        y : array-like of shape (n_queries,)
+        sample_weight : array-like of shape (n_queries,), default=None
+
+        Returns
+        -------
+        float
+        """
+        fit = self.predict(X)
+        if (
+            sample_weight is None
+            and type(y) is np.ndarray
+            and (y.shape, y.dtype) == (np.shape(fit), float)
+        ):
+            # In a search, r2_score's checks take as long as the prediction.
+            with np.errstate(all="ignore"):
+                errors, spread = y - fit, y - y.mean()
+                share = np.einsum("i,i", errors, errors) / np.einsum("i,i", spread, spread)
+            if np.isfinite(share):
+                return 1 - float(share)
+        return r2_score(y, fit, sample_weight=sample_weight)
 
     def gradient(self, X: ArrayLike) -> Floats:
         """Compute the local polynomial's slopes at each row; for degree 0, the fit's derivative.

@@ -78,11 +78,7 @@ def bin_rows(
             first = whole[FIRST + row]
             if first < 0:
                 continue
-            along = (
-                spline_weights(cubics, real, 0, row),
-                spline_weights(cubics, real, n_features // 3, row),
-                spline_weights(cubics, real, n_features - 1, row),
-            )
+            along = spline_weights(cubics, real, n_features, row)
             _spread(nodes, first, n_features, along, real[SPARE + row])
             if responses is not None:
                 _spread(nodes, first + channel, n_features, along, real[SPARE + BLOCK + row])

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kernsmooth._loops.jit import Floats, Integers, loop
-from kernsmooth._loops.simd import full4, full8, lane, load4, total
+from kernsmooth._loops.jit import Floats, Integers, loop, step
+from kernsmooth._loops.simd import Vector, full4, full8, lane, load4, total
 from kernsmooth._loops.tiles import (
     BLOCK,
     FIRST,
@@ -14,6 +14,20 @@ from kernsmooth._loops.tiles import (
     spline_rows,
     spline_weights,
 )
+
+
+@step
+def _gather(patches: Floats, first: int, n_features: int, along: tuple[Vector, ...]) -> float:
+    """The nodes from a flat position, times the outer product of the weights along each axis."""
+    side, block = WIDEST_PATCH >> n_features, full4(0.0)
+    for i in range(4 if n_features > 2 else 1):
+        plane = load4(patches, first + i * side * side)
+        if n_features > 1:
+            plane *= lane(along[1], 0)
+            for j in range(1, 4):
+                plane += load4(patches, first + (i * side + j) * side) * lane(along[1], j)
+        block = block + plane * lane(along[0], i) if n_features > 2 else plane
+    return total(block * along[2])
 
 
 @loop
@@ -31,29 +45,25 @@ def read_patches(
 
     Lists those rows, and the ones whose first sum is below their tile's floor; counts them.
     """
-    n_features, n_unsettled = len(scales), 0
-    side, cubics, real = WIDEST_PATCH >> n_features, spline_rows(spline), finder.real
+    n_features, n_unsettled, cubics = len(scales), 0, spline_rows(spline)
+    patch = (WIDEST_PATCH >> n_features) ** n_features
     for start in range(0, len(points), BLOCK):
         count, _, _ = locate_block(points, start, scales, finder, len(finder.keys), full8(0.0))
-        for moment in range(len(sums)):
-            for row in range(count):
-                node, value = finder.whole[FIRST + row], 0.0
-                if node >= 0:
-                    first = moment * patches.shape[1] * side**n_features + node
-                    outer = spline_weights(cubics, real, 0, row)
-                    middle = spline_weights(cubics, real, n_features // 3, row)
-                    block = full4(0.0)
-                    for i in range(4 if n_features > 2 else 1):
-                        plane = load4(patches, first + i * side * side)
-                        if n_features > 1:
-                            plane *= lane(middle, 0)
-                            for j in range(1, 4):
-                                line = load4(patches, first + (i * side + j) * side)
-                                plane += line * lane(middle, j)
-                        block = block + plane * lane(outer, i) if n_features > 2 else plane
-                    value = total(block * spline_weights(cubics, real, n_features - 1, row))
-                sums[moment, np.uint64(start + row)] = value
-                if moment == 0 and (node < 0 or value < floors[node // side**n_features]):
-                    unsettled[n_unsettled] = start + row
-                    n_unsettled += 1
+        for row in range(count):
+            first, query = finder.whole[FIRST + row], np.uint64(start + row)
+            if first >= 0:
+                along = spline_weights(cubics, finder.real, n_features, row)
+                sums[0, query] = weight = _gather(patches, first, n_features, along)
+                moment = 1
+                while moment < len(sums):
+                    at = first + moment * patches.shape[1] * patch
+                    sums[np.uint64(moment), query] = _gather(patches, at, n_features, along)
+                    moment += 1
+                if weight >= floors[first // patch]:
+                    continue
+            else:
+                for moment in range(len(sums)):
+                    sums[moment, query] = 0.0
+            unsettled[n_unsettled] = query
+            n_unsettled += 1
     return n_unsettled

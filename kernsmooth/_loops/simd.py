@@ -18,6 +18,7 @@ intrinsic: Callable[..., Any] = extending.intrinsic  # whose results take other 
 Vector = Any  # how compiled code annotates a vector
 
 _DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+_AHEAD = 512  # rows: the loops read in bursts, which the processor's own prefetching misses
 _FUSE = ("contract",)  # a * b + c may round once; NaN and the order of sums are respected
 
 
@@ -155,6 +156,15 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, count: Any
     return builder.gep(array.data, [position])
 
 
+def _prefetch(builder: Any, address: Any) -> None:
+    """For reading, to be kept, as data."""
+    operands = builder.bitcast(address, cgutils.voidptr_t), _INT32(0), _INT32(3), _INT32(1)
+    prototype = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+    builder.call(
+        cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0"), operands
+    )
+
+
 def _is_flat(array: Any) -> bool:
     return array.layout == "C" and array.dtype == types.float64
 
@@ -217,6 +227,7 @@ def load_column8(typing: Any, table: Any, row: Any, column: Any) -> Any:
             context, builder, table, array, values[1:], boundscheck=context.enable_boundscheck
         )
         result = cgutils.alloca_once(builder, vector.llvm)
+        _prefetch(builder, cgutils.pointer_add(builder, first, builder.mul(stride, _INT64(_AHEAD))))
 
         def load_each(offset_of: Callable[[Any], Any]) -> None:
             loaded = vector.llvm(ir.Undefined)
@@ -277,10 +288,6 @@ def prefetch(typing: Any, array: Any, at: Any) -> Any:
     """Ask for the cache line at the flat position `at`, without waiting for it."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, _INT64(1))
-        address = builder.bitcast(address, cgutils.voidptr_t)
-        prototype = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])  # read, keep, data
+        _prefetch(builder, _address(context, builder, signature, values, _INT64(1)))
 
     return types.none(array, at), emit

@@ -143,10 +143,25 @@ def spline_rows(spline: Floats) -> tuple[Vector, ...]:
 
 
 @step
-def spline_weights(rows: tuple[Vector, ...], real: Floats, axis: int, row: int) -> Vector:
-    """The weights of the four nodes around a row's cell."""
-    t = real[FRACTION + axis * BLOCK + row]
+def _cubics_at(rows: tuple[Vector, ...], t: float) -> Vector:
     return maximum(((rows[3] * t + rows[2]) * t + rows[1]) * t + rows[0], 0.0)
+
+
+@step
+def spline_weights(
+    rows: tuple[Vector, ...], real: Floats, n_features: int, row: int
+) -> tuple[Vector, ...]:
+    """The weights of the four nodes around a row's cell, along the outer, middle and last axes.
+
+    One feature has only a last axis, and two have no outer one.
+    """
+    outer, last = FRACTION + row, FRACTION + (n_features - 1) * BLOCK + row
+    middle = FRACTION + n_features // 3 * BLOCK + row
+    return (
+        _cubics_at(rows, real[outer]),
+        _cubics_at(rows, real[middle]),
+        _cubics_at(rows, real[last]),
+    )
 
 
 @loop

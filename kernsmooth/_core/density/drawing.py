@@ -3,10 +3,14 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.random import default_rng
 
 from kernsmooth._core.engine.summary import WEIGHT, Summary
 from kernsmooth._core.kernels import Kernel
+from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops.jit import Floats
+
+_DRAWS_PER_TASK = 2**16
 
 
 class Mixture:
@@ -26,23 +30,38 @@ class Mixture:
         self._roots = [bandwidth[:, None] * np.linalg.cholesky(s) for s in (node_shape, shape)]
 
     def draw(self, rng: np.random.Generator, n_samples: int) -> Floats:
-        if n_samples < len(self.points):
-            rows = np.searchsorted(self._cumulative, rng.random(n_samples))
+        draws = np.empty((n_samples, self.points.shape[1]))
+        chunks = spans(n_samples, max(_DRAWS_PER_TASK, 2 * len(self.points)))
+        # Each chunk has a generator of its own, so threads change nothing.
+        seeds = rng.integers(2**63, size=len(chunks))
+        in_threads(
+            lambda i: self._fill(default_rng(seeds[i]), draws[chunks[i]]), range(len(chunks))
+        )
+        return draws
+
+    def _fill(self, rng: np.random.Generator, draws: Floats) -> None:
+        if len(draws) < len(self.points) / 4:
+            rows = np.searchsorted(self._cumulative, rng.random(len(draws)))
         else:
-            rows = np.repeat(np.arange(len(self.points)), rng.multinomial(n_samples, self._shares))
+            counts = rng.multinomial(len(draws), self._shares)
+            rows = np.repeat(np.arange(len(counts)), counts)
             rng.shuffle(rows)
-        noise = self._kernel.draw(rng, n_samples, self.points.shape[1])
-        offsets = np.einsum("ab,nb->na", self._roots[0], noise)
+        noise = self._kernel.draw(rng, *draws.shape)
+        offsets = _times(self._roots[0], noise)
         kept = np.flatnonzero(rows >= self._n_nodes)
-        offsets[kept] = np.einsum("ab,nb->na", self._roots[1], noise[kept])
-        offsets += self.points.take(rows, axis=0)
-        return offsets
+        offsets[kept] = _times(self._roots[1], noise[kept])
+        np.add(self.points.take(rows, axis=0), offsets, out=draws)
+
+
+def _times(root: Floats, noise: Floats) -> Floats:
+    is_diagonal = np.count_nonzero(root) == len(root)
+    return noise * root.diagonal() if is_diagonal else np.einsum("ab,nb->na", root, noise)
 
 
 def accepted(propose: Callable[[int], Floats], n_samples: int, n_features: int) -> Floats:
     """Call `propose(how many are missing)` until it has given `n_samples` rows."""
-    parts, missing = [np.empty((0, n_features))], n_samples
+    parts, missing = [], n_samples
     while missing > 0:
         parts.append(propose(missing)[:missing])
         missing -= len(parts[-1])
-    return np.concatenate(parts)
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty((0, n_features)), *parts])

@@ -16,6 +16,8 @@ from kernsmooth._loops.jit import Floats, Integers, frozen
 from kernsmooth._loops.readout import read_patches
 
 _MOST_RESIDENT_BYTES = 128 * 2**20
+MOST_POINTS = 2**16  # in one read
+_ZEROS = frozen(np.zeros(MOST_POINTS))
 _BATCH_BYTES = 64 * 2**20
 _CHEAP = 4 * 10**7  # multiplications: below this, finding the tiles in use would save nothing
 
@@ -31,17 +33,16 @@ class Patches(NamedTuple):
     levels: Floats  # (2, n_tiles)
 
     def read(self, points: Floats) -> tuple[Sums, Integers]:
-        """The binned moments at the points, and the rows for which they are not enough."""
+        """The binned moments at the points, and the rows for which they are not enough.
+
+        Of the sums, only the values may be altered.
+        """
         values = np.empty((len(self.moments), len(points)))
         unsettled = np.empty(len(points), np.int64)
         points, spline = spline_input(points, self.lattice)
         rows = frozen(points), self.lattice.scales, self.tiles.finder(points)
         count = read_patches(*rows, spline, self.values, self.levels[0], values, unsettled)
-        shifts, binned = np.zeros((2, len(points)))
-        if len(values) > 1:  # only a local fit asks
-            binned[:] = values[0]
-        sums = Sums(self.moments, values, shifts, binned)
-        return sums, unsettled[:count]
+        return Sums(self.moments, values, _ZEROS[: len(points)], values[0]), unsettled[:count]
 
     def trusted(self, points: Floats, elsewhere: float) -> Floats:
         """The least first sum that is trusted at each point."""

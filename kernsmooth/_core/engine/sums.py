@@ -7,7 +7,7 @@ the nodes takes the filtered ones' place.
 
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from kernsmooth._core.checks import require_finite
 from kernsmooth._core.engine.convolution import Convolution
 from kernsmooth._core.engine.lattice import EXACT_TOLERANCE, Scheme
 from kernsmooth._core.engine.moments import Moments, Sums, weight_only
-from kernsmooth._core.engine.readout import Field, Patches
+from kernsmooth._core.engine.readout import MOST_POINTS, Field, Patches
 from kernsmooth._core.engine.summary import WEIGHT, Summary
 from kernsmooth._core.engine.taps import FilterBank
 from kernsmooth._core.engine.tiles import patch_nodes, patch_side, tile_side
@@ -29,8 +29,8 @@ Rows = slice | Integers
 _HANDOVER = 4.0  # filtered nodes take over gradually, up to this multiple of the trusted level
 # Of a compact kernel's nearby sums: below it lies the blur at its edge, which upsets slopes more.
 _FRINGE, _FRINGE_FOR_SLOPES = 1e-3, 1e-2
-_SHORTEST_TASK, _LONGEST_TASK = 2e5, 2e8  # nanoseconds, roughly
-_MOST_SUMS_PER_TASK = 2**18
+_SHORTEST_TASK, _LONGEST_TASK = 2e5, 1e8  # nanoseconds, roughly
+_MOST_SUMS_PER_TASK = 2**17
 
 
 class KernelSums:
@@ -48,16 +48,53 @@ class KernelSums:
         return result
 
     def visit(self, points: Floats, moments: Moments, use: Callable[[Rows, Sums], None]) -> None:
-        """Call `use(rows, sums)` on threads, for chunks of the points that fit in cache."""
+        """Call `use(rows, sums)` on threads, for chunks of the points that fit in cache.
 
-        def work(rows: Integers | None, patches: Patches | None, span: slice) -> None:
+        A row may come twice; its last sums are the right ones.
+        """
+        if not self._is_binned:
+
+            def sum_exactly(rows: slice) -> None:
+                require_finite(points[rows], "X")
+                use(rows, self.from_kept_rows(points[rows], moments))
+
+            in_threads(sum_exactly, self._tasks(len(points), moments, self._direct_cost(moments)))
+            return
+        for rows, patches in self._field(moments).covering(points):
+            self._visit_patches(points, rows, patches, use)
+
+    def _visit_patches(
+        self,
+        points: Floats,
+        rows: Integers | None,
+        patches: Patches,
+        use: Callable[[Rows, Sums], None],
+    ) -> None:
+        """Read every point, then settle the few that need direct sums, all together."""
+
+        def read(span: slice) -> Integers:
             chunk = span if rows is None else rows[span]
-            use(chunk, self._chunk(points[chunk], moments, patches))
+            sums, unsettled = patches.read(points[chunk])
+            if len(unsettled):  # a point that is not finite has no tile, so it is among them
+                require_finite(points[chunk][unsettled], "X")
+            if len(unsettled) < len(sums.shifts):
+                # For now they borrow the sums of the first settled row, which harm no formula.
+                donor = np.count_nonzero(unsettled == np.arange(len(unsettled)))
+                sums.values[:, unsettled] = sums.values[:, donor, None]
+                use(chunk, sums)
+            return span.start + unsettled
 
-        batches = self._field(moments).covering(points) if self._is_binned else [(None, None)]
-        for rows, patches in batches:
-            count = len(points if rows is None else rows)
-            in_threads(partial(work, rows, patches), spans(count, self._task_size(count, moments)))
+        def settle(span: slice) -> None:
+            chunk = points[later[span]]
+            use(later[span], self._settled(chunk, patches.read(chunk)[0], patches))
+
+        moments, count = patches.moments, len(points if rows is None else rows)
+        cost = len(moments) * 2 * 4 ** (points.shape[1] - 1)
+        later = np.concatenate(
+            in_threads(read, self._tasks(count, moments, cost)) or [np.arange(0)]
+        )
+        later = later if rows is None else rows[later]
+        in_threads(settle, self._tasks(len(later), moments, self._direct_cost(moments)))
 
     @cached_property
     def bins(self) -> Floats:
@@ -115,17 +152,7 @@ class KernelSums:
         """The height of a node's narrower kernel."""
         return math.sqrt(np.prod(1 + self.node_metric[direct.EXCESS]))
 
-    def _chunk(self, points: Floats, moments: Moments, patches: Patches | None) -> Sums:
-        if patches is None:
-            require_finite(points, "X")
-            return self.from_kept_rows(points, moments)
-        sums, unsettled = patches.read(points)
-        if len(unsettled):
-            sums.put(unsettled, self._settle(points[unsettled], sums.take(unsettled), patches))
-        return sums
-
-    def _settle(self, points: Floats, filtered: Sums, patches: Patches) -> Sums:
-        require_finite(points, "X")  # a point that is not finite has no tile, so it comes here
+    def _settled(self, points: Floats, filtered: Sums, patches: Patches) -> Sums:
         filtered = filtered * (filtered.values[0] > 0)  # least-squares taps can be negative
         kept = self.from_kept_rows(points, filtered.moments, filtered.log_weight())
         total = filtered + kept
@@ -186,16 +213,19 @@ class KernelSums:
 
         return levels
 
-    def _task_size(self, n_points: int, moments: Moments) -> int:
-        """Enough points to be worth a thread, but few enough for the cache and for Ctrl-C."""
-        n_features = self.summary.n_features
-        worst = usual = 50 + len(self.summary.points) * (4 + n_features + 2 * len(moments)) / 16
-        if self._is_binned:
-            usual = len(moments) * 1.5 * 5 ** (n_features - 1)
+    def _direct_cost(self, moments: Moments) -> float:
+        """Roughly the nanoseconds that one point's direct sum can take."""
+        n_features, n_rows = self.summary.n_features, len(self.summary.points)
         if self.summary.lattice is not None:  # kept rows are thin, so few lie within reach
-            worst = min(worst, 10**n_features * 100 * len(moments))
-        size = max(n_points / 4, _SHORTEST_TASK / min(usual, worst))
-        return int(min(size, _LONGEST_TASK / worst, _MOST_SUMS_PER_TASK / len(moments)))
+            n_rows = min(n_rows, 5**n_features * max(self.summary.lattice.crowd, 8))
+        return 100 * n_features + n_rows * (4 + n_features + 2 * len(moments)) / 16
+
+    @staticmethod
+    def _tasks(n_points: int, moments: Moments, cost: float) -> list[slice]:
+        """Enough points to be worth a thread, but few enough for the cache and for Ctrl-C."""
+        size = max(n_points / 8, _SHORTEST_TASK / cost)
+        most = min(_LONGEST_TASK / cost, MOST_POINTS, _MOST_SUMS_PER_TASK / len(moments))
+        return spans(n_points, int(min(size, most)))
 
     @cached_property
     def tolerance(self) -> float:

@@ -70,7 +70,7 @@ class Tiles:
         n_rows, n_features = points.shape
         size, centre = 1, _ORIGIN
         if n_rows > BLOCK:
-            size = int(min(n_rows, _MOST_ENTRIES) ** (1 / n_features))
+            size = 1 + int(min(n_rows, 64 * len(self), _MOST_ENTRIES) ** (1 / n_features))
             centre = np.sort(points[:: n_rows // 8], axis=0)[4].copy()
         directory = np.empty(size**n_features, np.int64)
         directory.fill(NOWHERE)

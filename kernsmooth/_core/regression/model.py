@@ -132,7 +132,8 @@ class LocalRegression:
         return np.where(np.isfinite(self.domain.box), self.domain.box, limits)
 
     def _prediction(self, points: Floats, fit: LocalFit) -> Floats:
-        return fit.values + self._line.rise(points) + self._line.level
+        values = fit.values + self._line.rise(points) if self._line.slopes.any() else fit.values
+        return values + self._line.level
 
     def _evaluate(
         self,
