@@ -40,13 +40,15 @@ def test_promise_on_awkward_designs(shape, n_features):
 
 
 @pytest.mark.parametrize("degree", [1, 2, 3])
-@pytest.mark.parametrize("bandwidth", [[30.0], [0.1, 5.0]])
-def test_promise_when_the_kernel_is_much_wider_than_the_data(degree, bandwidth):
+@pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov", "exponential"])
+@pytest.mark.parametrize("bandwidth", [[30.0], [0.1, 5.0], [0.1, 150.0], [20, 20, 20]])
+def test_promise_when_the_kernel_is_much_wider_than_the_data(degree, bandwidth, kernel):
     rng = np.random.default_rng(0)
     X = rng.random((30_000, len(bandwidth)))
     y = np.sin(4 * X.sum(axis=1))
-    model = Regressor(bandwidth=bandwidth, degree=degree).fit(X, y)
-    assert_textbook(model, X, y, X[:20], REGRESSION_TOLERANCE[len(bandwidth)])
+    model = Regressor(bandwidth=bandwidth, degree=degree, kernel=kernel).fit(X, y)
+    tolerances = REGRESSION_TOLERANCE if kernel == "gaussian" else {1: 1e-3, 2: 2e-2, 3: 2e-2}
+    assert_textbook(model, X, y, X[:10], tolerances[len(bandwidth)])
 
 
 @pytest.mark.parametrize("spacing", [1, 3, 4.5, 5.5, 7, 10])

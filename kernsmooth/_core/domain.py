@@ -8,8 +8,8 @@ import numpy as np
 
 from kernsmooth._core.checks import require_finite
 from kernsmooth._core.kernels import Kernel
-from kernsmooth._loops.jit import Floats
-from kernsmooth._loops.wrapping import wrap_values
+from kernsmooth._loops.jit import Floats, frozen
+from kernsmooth._loops.wrapping import wrap_column
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,15 @@ class Domain:
         """The points with periodic features in [0, period): a copy, if there are any."""
         if not self.is_periodic:
             return points
-        points = np.array(points, order="F")
-        for feature in np.flatnonzero(self.periods):
-            wrap_values(points[:, feature], float(self.periods[feature]))
-        return points
+        n_rows, n_features = points.shape
+        columns = np.empty((n_features, n_rows + -n_rows % 8))
+        for feature, period in enumerate(self.periods.tolist()):
+            if not period:
+                columns[feature, :n_rows] = points[:, feature]
+            elif wrap_column(frozen(points), feature, period, columns[feature]) > 2.0**50:
+                require_finite(points, "X")
+                columns[feature, :n_rows] = points[:, feature] % period % period
+        return np.asfortranarray(columns[:, :n_rows].T)
 
     def admitted(self, points: Floats) -> Floats:
         """Training rows, wrapped; those outside the bounds are refused."""
@@ -63,8 +68,9 @@ class Domain:
 
     def contains(self, points: Floats) -> np.ndarray:
         inside = np.ones(len(points), bool)
-        for column, (low, high) in zip(points.T, self.bounds, strict=True):
-            inside &= (column >= low) & (column <= high)
+        for feature in np.flatnonzero(np.isfinite(self.bounds).any(axis=1)):
+            low, high = self.bounds[feature]
+            inside &= (points[:, feature] >= low) & (points[:, feature] <= high)
         return inside
 
     def folded(self, points: Floats) -> Floats:

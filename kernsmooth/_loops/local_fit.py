@@ -34,8 +34,8 @@ def fit_locally(
 
     `gram[i, j]` and `cross[i]` are the rows of `sums` that hold the products of the polynomial's
     terms with each other and with the residual; term 0 is the constant. No pivot falls below what
-    rounding and binning leave uncertain: `noise[i]` times the mean squares of term i and of term
-    `lower[i]`, for the `binned` share. The local fit is to the residuals from `trend`, the global
+    rounding and binning leave uncertain: along each axis, `noise[i]` times the mean squares of
+    term i and of term `lower[i]`, for the `binned` share. The local fit is to the residuals from `trend`, the global
     line's coefficient on each term.
 
     With k terms, row i k + j of `factor` gets the factor L, rows 1 to k - 1 get the terms' means
@@ -57,8 +57,10 @@ def fit_locally(
             along_mean = mean = _get(sums, gram[0, i], query) * per_weight
             along_residual = _get(sums, cross[i], query) * per_weight - mean * level
             square = _get(sums, gram[i, i], query) * per_weight
-            below = _get(sums, gram[lower[i], lower[i]], query) * per_weight
-            floor = square * _ROUNDING + share * noise[i] * (square + below) + 1e-280
+            floor = square * _ROUNDING + 1e-280
+            for axis in range(noise.shape[1]):
+                below = _get(sums, gram[lower[i, axis], lower[i, axis]], query) * per_weight
+                floor += share * noise[i, axis] * (square + below)
             pivot = square - mean * mean
             for j in range(1, n_terms):
                 entry = _get(sums, gram[i, j], query) - mean * _get(sums, gram[0, j], query)

@@ -122,7 +122,8 @@ exp = _function(1, _exp)
 rough_exp = _function(1, lambda builder, a: _exp(builder, a, 5))  # to a relative 4e-6
 sqrt = _function(1, lambda builder, a: _call(builder, "sqrt", a))
 floor = _function(1, lambda builder, a: _call(builder, "floor", a))
-fused_lanes = _function(3, lambda builder, *operands: _call(builder, "fma", *operands))
+# a * b + c, rounded once on every machine
+fused = _function(3, lambda builder, *operands: _call(builder, "fma", *operands))
 minimum = _function(2, _choice("<"))
 maximum = _function(2, _choice(">"))
 where = _function(3, lambda builder, mask, a, b: builder.select(mask, a, b))
@@ -250,13 +251,6 @@ def load_column8(typing: Any, table: Any, row: Any, column: Any) -> Any:
         return builder.load(result)
 
     return vector(table, types.int64, types.int64), emit
-
-
-@intrinsic
-def fused(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """The scalar a * b + c, rounded once on every machine."""
-    signature = types.float64(types.float64, types.float64, types.float64)
-    return signature, lambda context, builder, _, values: _call(builder, "fma", *values)
 
 
 @intrinsic

@@ -18,7 +18,7 @@ from kernsmooth._loops.simd import (
     Vector,
     floor,
     full8,
-    fused_lanes,
+    fused,
     load4,
     load_column8,
     maximum,
@@ -103,7 +103,7 @@ def locate_block(
             values = load_column8(points, start + row, axis)
             cell = floor(values * scales[axis])
             # One rounding keeps the place in the cell exact, however large the offset.
-            store(real, FRACTION + axis * BLOCK + row, fused_lanes(values, scales[axis], -cell))
+            store(real, FRACTION + axis * BLOCK + row, fused(values, scales[axis], -cell))
             key = floor((cell + 0.5) * (1 / (side - OVERLAP)))
             store(real, KEY + axis * BLOCK + row, key)
             node = node * side + (cell - key * (side - OVERLAP))

@@ -158,8 +158,8 @@ class BinnedDensity:
             self._sums.visit(points, moments, use_chunk)
             return
 
-        def evaluate(rows: Integers, among: Rows, images: Floats) -> Sums:
-            return change(rows[among], images, self._sums.at(images, moments))
+        def evaluate(rows: Integers, among: Rows, images: Floats, known: Floats | None) -> Sums:
+            return change(rows[among], images, self._sums.at(images, moments, known))
 
         require_finite(points, "X")
         for span in spans(len(points), _BLOCK):

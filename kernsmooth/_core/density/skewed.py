@@ -62,10 +62,10 @@ class SkewedSums:
             self.nodes = part(slice(n_nodes), Frame.of(self.frame.origin, bandwidth, narrower))
         self.tolerance = min(sums.tolerance for _, sums in filter(None, (self.kept, self.nodes)))
 
-    def at(self, points: Floats, moments: Moments) -> Sums:
+    def at(self, points: Floats, moments: Moments, log_known: Floats | None = None) -> Sums:
         """The sum of weights, and after it any `slope_moments`, along the features' own axes."""
         parts = [
-            self.upright(frame, sums.at(frame(points), moments))
+            self.upright(frame, sums.at(frame(points), moments, log_known))
             for frame, sums in filter(None, (self.kept, self.nodes))
         ]
         return sum(parts[1:], parts[0])

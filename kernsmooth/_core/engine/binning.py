@@ -15,6 +15,9 @@ from kernsmooth._loops.jit import Floats, Integers, frozen
 Admit = Callable[[Floats], Floats]  # checks rows, and gives them as they are to be binned
 
 MOST_NODE_BYTES = 96 * 2**20
+# Beyond this many tiles, a further one must hold this many rows to repay its convolution. Heavy
+# tails would otherwise scatter thousands of nearly empty tiles.
+_MANY_TILES = ((1024, 32), (400, 128), (1000, 200))
 _FIRST_PILOT = 2048  # rows
 _CHUNK_COST = 2**18  # in rows of one feature: less is not worth a thread
 _ADMITTED_ROWS = 2**16  # at a time, so that a wrapped copy stays small
@@ -37,12 +40,17 @@ def most_tiles(n_features: int, n_channels: int) -> int:
     return MOST_NODE_BYTES // (8 * n_channels * patch_size(n_features))
 
 
-def crowded_tiles(points: Floats, lattice: Lattice, room: int) -> tuple[Integers, int]:
+def crowded_tiles(
+    points: Floats, lattice: Lattice, room: int, n_binned: int = 0
+) -> tuple[Integers, int]:
     """The keys of at most `room` crowded tiles, and how many rows lie in the thin ones."""
     tiles, numbers = Tiles.of_rows(points, lattice.scales)
     numbers += 1
     counts = np.bincount(numbers)[1:]
     crowded = np.flatnonzero(counts >= lattice.crowd)
+    many, crowd = _MANY_TILES[len(lattice.scales) - 1]
+    if lattice.crowd and n_binned + len(crowded) > many:
+        crowded = crowded[counts[crowded] >= crowd]
     n_thin = counts.sum() - counts[crowded].sum()
     if len(crowded) > room:
         if lattice.crowd == 0:

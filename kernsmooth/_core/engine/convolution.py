@@ -26,6 +26,7 @@ class _Pass(NamedTuple):
     steps: Integers  # (n_neighbours, n_features), from a tile to each neighbour
     placements: Integers
     segments: Integers
+    extent: int
     block_size: int
     stencils: dict[Moment, tuple[Integers, Floats]]  # the offsets and values of non-zero taps
 
@@ -53,9 +54,8 @@ def _plan(bank: FilterBank, moments: Moments, axes: tuple[int, ...]) -> _Pass:
         stencils[part] = (where @ strides[list(axes)] + radii * cells @ strides, taps[taps != 0])
     nodes = strides @ np.indices((side,) * n_features).reshape(n_features, -1)
     block_size = int(shape.prod() + -shape.prod() % SEGMENT)
-    return _Pass(
-        steps, (steps + radii) * cells @ strides, nodes[::SEGMENT].copy(), block_size, stencils
-    )
+    placements, extent = (steps + radii) * cells @ strides, int(side * strides[axes[0]])
+    return _Pass(steps, placements, nodes[::SEGMENT].copy(), extent, block_size, stencils)
 
 
 class Convolution:
@@ -69,7 +69,7 @@ class Convolution:
             self._stages.append(_reached(self._stages[-1], plan.steps))
         self.tiles = self._stages[-1]
         n_taps = sum(len(taps) for plan in self._passes for _, taps in plan.stencils.values())
-        is_radial = len(self._axes[0]) > 1
+        is_radial = not bank.scheme.kernel.is_gaussian
         self._bank, self._is_long = bank, is_radial and n_taps > _MOST_DIRECT_TAPS * len(moments)
         self.cost_per_tile = n_taps * nodes.shape[2]
 
@@ -89,17 +89,23 @@ class Convolution:
         # Work backwards to the tiles that each pass must produce.
         tables = []
         for stage in reversed(range(len(self._passes))):
-            keys = self._stages[stage + 1].keys[wanted, None] + self._passes[stage].steps
-            table = self._stages[stage].find_keys(keys)
+            keys = self._stages[stage + 1].keys[wanted]
+            # Along the pass's axis first, so that the last target's sources are still in cache.
+            order = (
+                np.lexsort(np.roll(keys.T, -self._axes[stage][0], axis=0))
+                if len(self._passes) > 1
+                else np.arange(len(keys))
+            )
+            table = self._stages[stage].find_keys(keys[order, None] + self._passes[stage].steps)
             if stage > 0:
                 wanted = np.unique(table[table >= 0])
                 table = np.where(table < 0, -1, np.searchsorted(wanted, table))
-            tables.append(table)
+            tables.append((table, order))
         tables.reverse()
 
         def descend(stage: int, source: Floats | None, rows: list[int]) -> None:
             """Moments share the passes in which their powers agree."""
-            plan, table = self._passes[stage], tables[stage]
+            plan, (table, order) = self._passes[stage], tables[stage]
             groups: dict[Moment, list[int]] = {}
             for row in rows:
                 groups.setdefault(_so_far(self._moments[row], self._axes[stage]), []).append(row)
@@ -108,9 +114,9 @@ class Convolution:
             for part, members in groups.items():
                 given = self._nodes[part.channel] if source is None else source
                 if is_last:
-                    _filter(given, table, plan, part, patches[members[0]], destinations)
+                    _filter(given, table, plan, part, patches[members[0]], destinations[order])
                 else:
-                    _filter(given, table, plan, part, passed, np.arange(len(table)))
+                    _filter(given, table, plan, part, passed, order)
                     descend(stage + 1, passed, members)
 
         descend(0, None, list(range(len(self._moments))))
@@ -131,8 +137,11 @@ def _filter(
     offsets, taps = plan.stencils[part]
 
     def work(span: slice) -> None:
-        layout, block = (plan.placements, plan.segments), aligned_zeros((plan.block_size,))
+        layout, block = (
+            (plan.placements, plan.segments, plan.extent),
+            aligned_zeros((plan.block_size,)),
+        )
         filter_patches(sources, table[span], *layout, offsets, taps, block, out, places[span])
 
-    cost = len(taps) * patch_size(plan.steps.shape[1]) + 4 * plan.block_size
+    cost = len(taps) * patch_size(plan.steps.shape[1]) + plan.block_size
     in_threads(work, spans(len(table), _TASK_COST // cost))

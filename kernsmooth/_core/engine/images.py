@@ -13,6 +13,9 @@ from kernsmooth._core.kernels import Kernel
 from kernsmooth._core.threads import spans
 from kernsmooth._loops.jit import Floats, Integers
 
+# The sums at images of some query rows, given the log of any sum that they will be added to.
+Evaluate = Callable[[Integers | slice, Floats, Floats | None], Sums]
+
 _MOST_IMAGES = 2**21  # at once
 _COMPACT_REACH = 1.5  # binning blurs a little beyond the radius
 
@@ -33,12 +36,13 @@ class Images:
     bandwidth: Floats  # of a skewed kernel, that of an upright one which covers it
     log_bound: float  # of the rows' total weight, over the share of a sum that may be left out
 
-    def summed(self, points: Floats, evaluate: Callable[[Integers | slice, Floats], Sums]) -> Sums:
-        """Add `evaluate(rows, images of those rows)` over all the images of points inside."""
-        sums = evaluate(slice(None), points)
+    def summed(self, points: Floats, evaluate: Evaluate) -> Sums:
+        """Add the sums over all the images of points inside."""
+        sums = evaluate(slice(None), points, None)
         if self.domain.is_open:
             return sums
-        spare = self._squared_reach(np.maximum(self.log_bound - sums.log_weight(), 0.0))
+        logs = sums.log_weight()
+        spare = self._squared_reach(np.maximum(self.log_bound - logs, 0.0))
         blocks = spans(len(points), _MOST_IMAGES // 8)
         while blocks:
             block = blocks.pop()
@@ -47,7 +51,9 @@ class Images:
                 blocks += _halves(block)
             elif len(found.rows):
                 rows = found.rows + block.start
-                sums.accumulate(rows, evaluate(rows, found.points).mirrored(found.signs))
+                sums.accumulate(
+                    rows, evaluate(rows, found.points, logs[rows]).mirrored(found.signs)
+                )
         return sums
 
     def _squared_reach(self, depth: Floats) -> Floats:

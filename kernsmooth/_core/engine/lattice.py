@@ -18,22 +18,24 @@ EXACT_TOLERANCE = 1e-12  # the share of a sum that the exact path may leave out
 _DENSITY = {
     "gaussian": ((16, 4), (4.5, 16), (2.75, 24)),
     "exponential": ((24, 16), (3, 32), (1.75, 48)),
-    "tophat": ((256, 256), (8, 4000), (6, 6000)),
+    "tophat": ((128, 600), (8, 4000), (6, 6000)),
     "other": ((96, 16), (8, 200), (6, 300)),
 }
 _REGRESSION = {
     "gaussian": ((16, 8), (5, 32), (3, 48)),
-    "exponential": ((64, 48), (4, 1200), (2.5, 3000)),
-    "tophat": ((256, 4000), (8, 16000), (6, 100_000)),
-    "other": ((64, 64), (8, 2500), (6, 15_000)),
+    "exponential": ((64, 32), (4, 700), (3, 1500)),
+    "tophat": ((1024, 200), (8, 16000), (6, 100_000)),
+    "other": ((64, 64), (8, 700), (6, 4000)),
 }
-_LONGEST_RADIAL_FILTER = (8192, 160, 32)  # bins from its centre, however much detail is wanted
+# Limits on refining the bins for narrow bands of rows: see `detail.py`.
+_MOST_DETAIL, _MOST_JOINT_DETAIL = (2**12, 2**10, 2**7), (2**12, 2**13, 2**9)
+_LONGEST_RADIAL_FILTER = (2**16, 400, 52)  # bins from its centre
 # The share of a binned sum that may be left out, by cutting taps or skipping rows.
-_DENSITY_TOLERANCE = (2e-6, 5e-4, 3e-3)
-_REGRESSION_TOLERANCE = (1e-9, 1e-6, 1e-5)
+_TOLERANCE = (2e-6, 5e-4, 3e-3)
+_GAUSSIAN_REGRESSION_TOLERANCE = (1e-9, 1e-6, 1e-5)
 # Taps reach far enough to give a sum of this many rows' kernels; smaller ones are summed directly.
 _FAINTEST_SUM = 0.05
-_EXPONENTIAL_REACH = (32.0, 22.0, 18.0)
+_EXPONENTIAL_REACH = (32.0, 22.0, 14.0)
 
 
 @dataclass(frozen=True)
@@ -78,12 +80,21 @@ class Scheme:
         """Whether bins must be finer where the rows lie in bands that the kernel spans."""
         return self.keeps_promise and (bool(self.degree) or not self.kernel.is_gaussian)
 
-    def most_detail(self, n_features: int) -> float:
-        """The greatest power of two by which bins may be refined."""
+    def afforded(self, detail: Floats) -> Floats | None:
+        """As much of the wanted refinement as filters can afford; None if that is too little."""
+        n_features = len(detail)
         if self.kernel.is_gaussian:
-            return math.inf
-        length = self.resolution(n_features)[0] * self.reach(n_features, 1)
-        return 2 ** max(math.floor(math.log2(_LONGEST_RADIAL_FILTER[n_features - 1] / length)), 0)
+            afforded = detail.clip(max=_MOST_DETAIL[n_features - 1])
+            while afforded.prod() > _MOST_JOINT_DETAIL[n_features - 1]:
+                afforded[afforded.argmax()] /= 2
+            # With one feature, a local line in so flat a kernel is the global one.
+            bearable = (2**16 if n_features == 1 else 32, 2, 1)[(self.degree or 1) - 1]
+        else:
+            length = self.resolution(n_features)[0] * self.reach(n_features, 1)
+            halvings = math.floor(math.log2(_LONGEST_RADIAL_FILTER[n_features - 1] / length))
+            afforded = detail.clip(max=2 ** max(halvings, 0))
+            bearable = 2 if self.kernel.is_compact and self.degree == 1 else 1
+        return None if self.degree and (detail / afforded).max() > bearable else afforded
 
     def lattice(self, bandwidth: Floats) -> Lattice | None:
         """The coarsest lattice that serves this bandwidth; None where rows are summed exactly."""
@@ -95,7 +106,8 @@ class Scheme:
 
     def tolerance(self, n_features: int) -> float:
         """The share of a binned sum that may be left out."""
-        table = _DENSITY_TOLERANCE if self.degree is None else _REGRESSION_TOLERANCE
+        is_fine = self.degree is not None and self.kernel.is_gaussian
+        table = _GAUSSIAN_REGRESSION_TOLERANCE if is_fine else _TOLERANCE
         return table[n_features - 1]
 
     def trusted_share(self, n_features: int, n_rows: int) -> float:

@@ -22,6 +22,7 @@ def merged(parts: Sequence[Summary], lattice: Lattice | None) -> Summary:
     """
     binned = [part for part in parts if len(part.keys)]
     if binned:
+        lattice = lattice or binned[0].lattice
         assert lattice is not None
         scales = np.min([part.lattice.scales for part in binned if part.lattice], axis=0)
         spare = np.maximum(np.floor(np.log2(scales / lattice.scales) + 1e-9), 0)

@@ -95,7 +95,7 @@ class Summary:
         if lattice.crowd and self.totals.n_rows <= _FEW_ROWS:
             return self
         room = most_tiles(self.n_features, n_channels) - len(self.keys)
-        new_keys, _ = crowded_tiles(self.points, lattice, max(room, 0))
+        new_keys, _ = crowded_tiles(self.points, lattice, max(room, 0), len(self.keys))
         tiles = Tiles.of_keys(np.concatenate([self.keys, new_keys]))
         nodes = np.zeros((n_channels, len(tiles), self.nodes.shape[2]))
         nodes[:, : len(self.keys)] = self.nodes
@@ -103,7 +103,9 @@ class Summary:
         for channel, values in enumerate(self.values):
             rows = Sample(points, values, self.totals)
             thin = bin_into(nodes[channel : channel + 1], tiles, lattice, rows)
-        points, values = _without_far_ties(points[thin], self.values[:, thin], lattice)
+        points, values = _without_far_ties(
+            points.take(thin, axis=0), self.values.take(thin, axis=1), lattice
+        )
         return Summary(self.totals, lattice, tiles.keys, nodes, points, values, self.line)
 
 

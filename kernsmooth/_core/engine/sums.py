@@ -41,31 +41,39 @@ class KernelSums:
         self._fields: dict[Moments, Field] = {}
         self._is_binned = len(summary.keys) > 0
 
-    def at(self, points: Floats, moments: Moments) -> Sums:
-        """The moments at each point."""
+    def at(self, points: Floats, moments: Moments, log_known: Floats | None = None) -> Sums:
+        """The moments at each point, to the tolerance of their first sum plus exp(`log_known`)."""
         result = Sums(moments, np.empty((len(moments), len(points))), *np.empty((2, len(points))))
-        self.visit(points, moments, result.put)
+        self.visit(points, moments, result.put, log_known)
         return result
 
-    def visit(self, points: Floats, moments: Moments, use: Callable[[Rows, Sums], None]) -> None:
+    def visit(
+        self,
+        points: Floats,
+        moments: Moments,
+        use: Callable[[Rows, Sums], None],
+        log_known: Floats | None = None,
+    ) -> None:
         """Call `use(rows, sums)` on threads, for chunks of the points that fit in cache.
 
         A row may come twice; its last sums are the right ones.
         """
+        known = np.broadcast_to(-math.inf, len(points)) if log_known is None else log_known
         if not self._is_binned:
 
             def sum_exactly(rows: slice) -> None:
                 require_finite(points[rows], "X")
-                use(rows, self.from_kept_rows(points[rows], moments))
+                use(rows, self.from_kept_rows(points[rows], moments, known[rows]))
 
             in_threads(sum_exactly, self._tasks(len(points), moments, self._direct_cost(moments)))
             return
         for rows, patches in self._field(moments).covering(points):
-            self._visit_patches(points, rows, patches, use)
+            self._visit_patches(points, known, rows, patches, use)
 
     def _visit_patches(
         self,
         points: Floats,
+        log_known: Floats,
         rows: Integers | None,
         patches: Patches,
         use: Callable[[Rows, Sums], None],
@@ -85,8 +93,8 @@ class KernelSums:
             return span.start + unsettled
 
         def settle(span: slice) -> None:
-            chunk = points[later[span]]
-            use(later[span], self._settled(chunk, patches.read(chunk)[0], patches))
+            chunk = later[span]
+            use(chunk, self._settled(points.take(chunk, axis=0), log_known[chunk], patches))
 
         moments, count = patches.moments, len(points if rows is None else rows)
         cost = len(moments) * 2 * 4 ** (points.shape[1] - 1)
@@ -152,16 +160,20 @@ class KernelSums:
         """The height of a node's narrower kernel."""
         return math.sqrt(np.prod(1 + self.node_metric[direct.EXCESS]))
 
-    def _settled(self, points: Floats, filtered: Sums, patches: Patches) -> Sums:
-        filtered = filtered * (filtered.values[0] > 0)  # least-squares taps can be negative
-        kept = self.from_kept_rows(points, filtered.moments, filtered.log_weight())
+    def _settled(self, points: Floats, log_known: Floats, patches: Patches) -> Sums:
+        filtered = patches.read(points)[0]
+        filtered = filtered * (filtered.values[0] > 0)  # sharpened taps can be negative
+        with np.errstate(divide="ignore"):
+            log_others = np.maximum(np.log(filtered.values[0]), log_known)
+        kept = self.from_kept_rows(points, filtered.moments, log_others)
         total = filtered + kept
         trusted = patches.trusted(points, self._least_trusted)
-        weight = total.values[0] * np.exp(total.shifts)
+        weight = total.values[0] * np.exp(total.shifts) + np.exp(log_known)
         faint = np.flatnonzero(weight < _HANDOVER * trusted)
         if len(faint):
             points, filtered, kept = points[faint], filtered.take(faint), kept.take(faint)
-            nodes = self.from_nodes(points, filtered.moments, kept.log_weight())
+            log_others = np.maximum(kept.log_weight(), log_known[faint])
+            nodes = self.from_nodes(points, filtered.moments, log_others)
             share = np.maximum(weight[faint] / trusted[faint] - 1, 0) / (_HANDOVER - 1)
             binned = filtered * share + nodes * (1 - share)
             if self.scheme.kernel.is_compact:

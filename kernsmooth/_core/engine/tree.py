@@ -10,6 +10,8 @@ from kernsmooth._loops import direct
 from kernsmooth._loops.jit import Floats, Integers, aligned_zeros, frozen
 from kernsmooth._loops.ordering import measure_boxes, split_by_halves
 
+_SKIPPED_BRANCHES = 16  # that nearly mattered; an exponential's slow tail leaves many more
+
 
 def _rows_per_leaf(n_features: int) -> int:
     return 32 if n_features <= 3 else 128
@@ -99,7 +101,9 @@ class Tree:
             bool(metric[direct.SLACK :].any()),
             kernel.code,
             recipe if len(recipe) > 1 else None,  # which compiles to less
-            math.log(tolerance / 16),  # several branches may be skipped
+            math.log(
+                tolerance / (_SKIPPED_BRANCHES if kernel.is_gaussian else 64 * _SKIPPED_BRANCHES)
+            ),
             None if excluded is None else frozen(np.ascontiguousarray(excluded)),
             np.empty(0) if tally is None else tally,
             shifts,

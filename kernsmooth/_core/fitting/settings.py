@@ -50,9 +50,8 @@ class Settings:
     def query_lattice(self, bandwidth: Floats, raw_points: Floats) -> Lattice | None:
         """The coarsest lattice that keeps the promise."""
         if self.scheme.follows_detail and self.scheme.is_binned(len(bandwidth)):
-            bandwidth = bandwidth / detail(raw_points, bandwidth).clip(
-                max=self.scheme.most_detail(len(bandwidth))
-            )
+            factors = self.scheme.afforded(detail(raw_points, bandwidth))
+            return None if factors is None else self.scheme.lattice(bandwidth / factors)
         return self.scheme.lattice(bandwidth)
 
     def stored_lattice(self, bandwidth: Floats, raw_points: Floats, n_rows: int) -> Lattice | None:

@@ -148,8 +148,7 @@ def refitted(record: Record, settings: Settings, choice: Choice | None = None) -
         else given_choice(settings)
     )
     lattice = lattice_for(choice, record.glimpse, settings)
-    if lattice is not None or not len(record.summary.keys):
-        record = Record(merged([record.summary], lattice), record.glimpse)
+    record = Record(merged([record.summary], lattice), record.glimpse)
     shortfall = coarseness(record, choice, settings)
     if shortfall.max() > 1:
         widened = choice.bandwidth * (shortfall.max() if settings.is_skewed else shortfall)

@@ -101,7 +101,7 @@ class LocalRegression:
         # A row's own images add to its weight once the kernel spans a period.
         kernel, metric = self._scheme.kernel, 1 / self._bandwidth
         origin = np.zeros((1, len(metric)))
-        own = self._images.summed(origin, lambda _, at: Sums.of_kernel(kernel, at * metric))
+        own = self._images.summed(origin, lambda _, at, known: Sums.of_kernel(kernel, at * metric))
         trace = np.einsum("i,i", values[WEIGHT], self.fit_and_leverage(points)[1])
         return float(trace * np.exp(own.log_weight()[0]))
 
@@ -159,7 +159,9 @@ class LocalRegression:
             for span in spans(len(points), _MOST_SUMS // (len(moments) + len(self._terms) ** 2)):
                 use(
                     span,
-                    self._images.summed(points[span], lambda _, at: self._sums.at(at, moments)),
+                    self._images.summed(
+                        points[span], lambda _, at, known: self._sums.at(at, moments, known)
+                    ),
                 )
         return results
 
@@ -172,7 +174,7 @@ class LocalRegression:
             )
             images = replace(self._images, kernel=GAUSSIAN)
             filled = images.summed(
-                points[empty], lambda _, at: self._stand_in.directly(at, moments)
+                points[empty], lambda _, at, known: self._stand_in.directly(at, moments)
             )
             sums.put(empty, filled)
 
@@ -208,5 +210,5 @@ class LocalRegression:
     @cached_property
     def _noise(self) -> Floats:
         if not len(self.summary.keys):
-            return np.zeros(len(self._terms))
+            return np.zeros((len(self._terms), 0))
         return self._terms.binning_noise(self._sums.bins)

@@ -8,6 +8,7 @@ import numpy as np
 
 from kernsmooth._core.engine.moments import Moment, Moments, Sums
 from kernsmooth._core.engine.summary import RESIDUAL, WEIGHT
+from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
 from kernsmooth._loops.jit import Floats, Integers
 from kernsmooth._loops.local_fit import LANES, fit_locally
 
@@ -41,16 +42,18 @@ class Terms:
         self.design_moments: Moments = tuple(Moment(powers, WEIGHT) for powers in rows)
         responses = tuple(Moment(tuple(powers), RESIDUAL) for powers in self.powers.tolist())
         self.moments = self.design_moments + responses
-        # The term two degrees lower, whose square is a fourth derivative of this one's.
-        self.lower = np.where(self.powers.sum(axis=1) == 3, 1 + self.powers.argmax(axis=1), 0)
+        # Along each axis, the term whose square is the highest derivative that binning misses.
+        numbers = {tuple(powers): term for term, powers in enumerate(self.powers.tolist())}
+        steps = 2 * np.eye(n_features, dtype=int)[:MOST_BINNED_FEATURES]
+        lowered = np.maximum(self.powers[:, None] - steps, 0).tolist()
+        self.lower = np.array([[numbers[tuple(powers)] for powers in row] for row in lowered])
 
     def __len__(self) -> int:
         return len(self.powers)
 
     def binning_noise(self, bins: Floats) -> Floats:
-        """How far binning at h/b = `bins` can put each term's local variance out, relatively."""
-        coarsest = np.where(self.powers > 0, bins, np.inf).min(axis=1)
-        return _BINNING_NOISE * np.where(self.powers.sum(axis=1) == 3, 4, 1) / coarsest**4
+        """How far binning at h/b = `bins` can put each term's local variance out, by axis."""
+        return _BINNING_NOISE * np.array([0, 1, 1, 4])[self.powers] / bins**4
 
 
 terms_of = cache(Terms)
