@@ -10,7 +10,7 @@ from kernsmooth import BinnedKDE, BinnedLocalLinearRegressor
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import naive
-from samples import BANDWIDTHS, SHAPES, curve, queries_around
+from samples import BANDWIDTHS, SHAPES, curve, integrated_error, queries_around
 
 N_ROWS = 100_000
 
@@ -35,10 +35,8 @@ def gaussian_errors(shape, n_features):
     return errors[is_near].max(), errors[~is_near].max(), misses[supported].max() / y.std()
 
 
-def integrated_error(kernel, X, bandwidth):
-    model = BinnedKDE(bandwidth=bandwidth, kernel=kernel).fit(X)
-    draws = exact(model, X).sample(2000, random_state=0)
-    return np.abs(model.pdf(draws) / exact(model, X).pdf(draws) - 1).mean()
+def kernel_error(kernel, X, bandwidth):
+    return integrated_error(BinnedKDE(bandwidth=bandwidth, kernel=kernel).fit(X), X, 4000)
 
 
 def print_row(name, values):
@@ -53,6 +51,6 @@ if __name__ == "__main__":
     rng = np.random.default_rng(1)
     cases = [(rng.lognormal(size=(N_ROWS, d)) / 2, 0.15 * d) for d in (1, 2, 3)]
     for kernel in naive.KERNELS[1:]:
-        print_row(f"`{kernel}`", [integrated_error(kernel, *case) for case in cases])
+        print_row(f"`{kernel}`", [kernel_error(kernel, *case) for case in cases])
     ties = [(rng.integers(3, size=(N_ROWS, d)) * 1.37, 1.0) for d in (1, 2, 3)]
-    print_row("`tophat`, ties", [integrated_error("tophat", *case) for case in ties])
+    print_row("`tophat`, ties", [kernel_error("tophat", *case) for case in ties])

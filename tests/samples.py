@@ -3,7 +3,7 @@
 import naive
 import numpy as np
 from scipy import integrate, stats
-from sklearn.base import is_regressor
+from sklearn.base import clone, is_regressor
 
 from kernsmooth import AsymmetricKDE, BinnedKDE, BinnedLocalLinearRegressor
 
@@ -67,6 +67,14 @@ def _is_skewed(model):
 
 def curve(X):
     return np.sin(3 * np.clip(X - np.median(X, axis=0), -5, 5)).sum(axis=1)
+
+
+def integrated_error(model, X, n_draws=300):
+    """The integral of |estimate - exact sum|, from draws of an even mixture of the two."""
+    exact = clone(model).set_params(binning="exact").fit(X)
+    draws = np.vstack([each.sample(n_draws // 2, random_state=0) for each in (model, exact)])
+    ours, theirs = model.pdf(draws), exact.pdf(draws)
+    return (2 * np.abs(ours - theirs) / (ours + theirs)).mean()
 
 
 def is_binned(model):

@@ -11,6 +11,7 @@ from samples import (
     Z,
     assert_matches_plain_sum,
     assert_promise,
+    integrated_error,
     is_binned,
     queries_around,
     total_mass,
@@ -73,10 +74,7 @@ def test_integrated_error_of_other_kernels(kernel, n_features, bandwidth, shape)
     X = SHAPES[shape](np.random.default_rng(3), (150_000, n_features)) / 2
     model = BinnedKDE(bandwidth=bandwidth / (1 + 3 * (kernel == "exponential")), kernel=kernel)
     assert is_binned(model.fit(X))
-    exact = BinnedKDE(**model.get_params() | {"binning": "exact"}).fit(X)
-    draws = exact.sample(300, random_state=0)
-    error = np.abs(model.pdf(draws) / exact.pdf(draws) - 1).mean()
-    assert error <= (1e-3 if n_features == 1 else 1e-2)
+    assert integrated_error(model, X) <= (1e-3 if n_features == 1 else 1e-2)
 
 
 @pytest.mark.parametrize("kernel", naive.COMPACT)

@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from kernsmooth import BinnedKDE, BinnedLocalLinearRegressor
+from kernsmooth import AsymmetricKDE, BinnedKDE, BinnedLocalLinearRegressor, least_squares_score
 
 X = np.random.default_rng(0).normal(size=(6000, 1))
 
@@ -41,7 +41,9 @@ def test_search_in_a_pipeline(kind):
     pipeline = make_pipeline(StandardScaler(), kind())
     name = f"{pipeline.steps[-1][0]}__bandwidth"
     y = curve(X) + np.random.default_rng(1).normal(size=len(X))
-    search = GridSearchCV(pipeline, {name: [1e-4, 0.2, 1e4]}, cv=3).fit(X * 1000, y)
+    scoring = least_squares_score if kind is AsymmetricKDE else None  # its tails are very thin
+    search = GridSearchCV(pipeline, {name: [1e-3, 0.2, 50]}, scoring=scoring, cv=3)
+    search.fit(X * 1000, y)
     assert search.best_params_[name] == 0.2
     assert_array_equal(answers(pickle.loads(pickle.dumps(search)), X), answers(search, X))
 

@@ -17,7 +17,7 @@ EXACT_TOLERANCE = 1e-12  # the share of a sum that the exact path may leave out
 # a kink or a jump is binned with an error that only many rows average away.
 _DENSITY = {
     "gaussian": ((16, 4), (4.5, 16), (2.75, 24)),
-    "exponential": ((24, 16), (3, 32), (1.75, 48)),
+    "exponential": ((24, 16), (4, 64), (1.75, 48)),
     "tophat": ((128, 600), (8, 4000), (6, 6000)),
     "other": ((96, 16), (8, 200), (6, 300)),
 }

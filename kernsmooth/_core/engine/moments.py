@@ -123,7 +123,7 @@ class Sums:
         taken = other.values[0] * np.exp(np.minimum(other.shifts - self.shifts.clip(_EMPTY), 300))
         values = self.values.copy()
         values[0] = np.maximum(values[0] - taken, floor * np.minimum(taken, values[0]))
-        return Sums(self.moments, values, self.shifts, self.binned)
+        return Sums(self.moments, values, self.shifts.copy(), self.binned.copy())
 
     def __mul__(self, factors: Floats | float) -> "Sums":
         return Sums(self.moments, self.values * factors, self.shifts, self.binned * factors)

@@ -17,7 +17,7 @@ from kernsmooth._loops.tiles import FARTHEST_CELL
 # The channels. A density has only the first; r is the residual from the summary's line.
 WEIGHT, RESIDUAL, SQUARED_RESIDUAL, SQUARED_WEIGHT = range(4)  # w, w r, w r**2, w**2
 
-_FEW_ROWS = 512  # are summed exactly, at no cost worth saving
+FEW_ROWS = 512  # are summed exactly, at no cost worth saving
 _ROWS_WITHOUT_PILOT = 2**14
 
 
@@ -92,7 +92,7 @@ class Summary:
         lattice, n_channels = self.lattice, len(self.nodes)
         if lattice is None or not len(self.points):
             return self
-        if lattice.crowd and self.totals.n_rows <= _FEW_ROWS:
+        if lattice.crowd and self.totals.n_rows <= FEW_ROWS:
             return self
         room = most_tiles(self.n_features, n_channels) - len(self.keys)
         new_keys, _ = crowded_tiles(self.points, lattice, max(room, 0), len(self.keys))

@@ -86,7 +86,7 @@ def table_of(
     are_copies = condensed is not None and not steps.all()
     if condensed is None and (may_repeat or len(steps) > MOST_BINNED_FEATURES):
         rows, are_copies = _untied(rows, _rows_of(seen, varies), layout)
-    if merges_copies and are_copies and sample.totals.are_counts:
+    if merges_copies and are_copies and (sample.totals.are_counts or condensed is None):
         rows = _as_relative(rows, problem)
     rows = _compacted(rows, layout, n_cells)
 
