@@ -102,3 +102,19 @@ def test_bad_collections_are_refused(rows, weights, message):
 def test_importing_kernsmooth_imports_no_extra():
     code = "import sys, kernsmooth; assert not {'dask', 'matplotlib'} & sys.modules.keys()"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_later_batches_are_not_gathered_and_keep_their_names(monkeypatch):
+    frame = dd.from_pandas(pd.DataFrame(X, columns=["a", "b"]), npartitions=3)
+    model = BinnedKDE(bandwidth=0.2).fit(frame)
+    for method in (model.partial_fit, model.score):
+        with pytest.raises(ValueError, match="feature names"):
+            method(frame[["b", "a"]])
+    monkeypatch.setattr(type(frame), "compute", None)
+    assert model.partial_fit(frame).n_effective_ == 2 * len(X)
+
+
+def test_as_many_chunks_of_other_lengths():
+    frame = dd.from_pandas(pd.DataFrame(X, columns=["a", "b"]), npartitions=3)
+    model = BinnedLocalLinearRegressor(bandwidth=0.2).fit(frame, da.from_array(Y, chunks=50_000))
+    assert model.n_effective_ == len(X)

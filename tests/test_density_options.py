@@ -258,3 +258,29 @@ def test_leave_one_out_matches_dropping_the_row(n_features, options, weighting, 
         rest[row] -= weights[row] if weighting == "relative" else 1
         exact.extend(naive.log_density(X, X[[row]], weights=rest, **options))
     assert_promise(got[rows], np.array(exact), True, n_features, peak=got.max())
+
+
+def test_whitening_leaves_a_constant_feature_out():
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(100, 4)) @ rng.normal(size=(4, 4))
+        X[:, seed % 4] = 3.0
+        with pytest.warns(UserWarning, match="constant"):
+            model = BinnedKDE(bandwidth="scott", whiten=True).fit(X)
+        scott = X.std(axis=0, ddof=1) * 100 ** (-1 / 8)
+        assert_allclose(model.bandwidth_, np.where(scott > 0, scott, 1.0))
+
+
+def test_whitened_candidates_are_in_the_units_of_the_data():
+    X = 100 * np.random.default_rng(0).normal(size=(300, 2))
+    model = BinnedKDE(bandwidth="least_squares_cv", whiten=True).fit(X)
+    model.cv_results_["bandwidth"][:] = 0  # a copy
+    results = model.cv_results_
+    assert_allclose(results["bandwidth"][results["score"].argmax()], model.bandwidth_)
+
+
+@pytest.mark.parametrize("rule", ["scott", "silverman", "robust"])
+def test_rules_do_not_depend_on_where_a_circle_is_cut(rule):
+    X = np.random.default_rng(0).normal(size=(300, 1))
+    expected = BinnedKDE(bandwidth=rule).fit(X).bandwidth_
+    assert_allclose(BinnedKDE(bandwidth=rule, period=24).fit(X).bandwidth_, expected)

@@ -252,3 +252,18 @@ def test_weights_mean_what_they_should(kind, copies):
         assert_allclose(model.bandwidth_, plain.bandwidth_, rtol=1e-3)
         assert_allclose(answers(model, queries), answers(plain, queries), atol=2e-3)
     assert kind(weighting="relative").fit(X[:2], [0, 1], [1, 3]).n_effective_ == 1.6
+
+
+def test_text_and_datetimes_among_objects_are_refused():
+    with pytest.raises(ValueError, match="text"):
+        BinnedKDE().fit(pd.DataFrame({"a": pd.Categorical(["1", "2"])}))
+    with pytest.raises(TypeError, match="datetimes"):
+        BinnedKDE().fit(np.array([[np.datetime64("2020-01-01")]] * 2, dtype=object))
+
+
+def test_a_backward_grid_and_several_coverages_are_refused():
+    model = BinnedLocalLinearRegressor(bandwidth=1.0).fit([[0], [1]], [0, 1])
+    with pytest.raises(ValueError, match="both ends"):
+        model.evaluate_grid(limits=(100, None))
+    with pytest.raises(ValueError, match="one number"):
+        model.predict_interval([[0]], [0.9, 0.95])

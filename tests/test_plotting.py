@@ -75,3 +75,18 @@ def test_refusals():
         SmootherDisplay.from_estimator(BinnedKDE().fit(SIZE))
     with pytest.raises(ValueError, match="no cv_results_"):
         BandwidthDisplay.from_estimator(BinnedKDE(bandwidth=1).fit(SIZE))
+
+
+def test_periodic_rows_are_wrapped_and_features_are_checked():
+    hours = np.linspace(-3, 3, 50)[:, None]
+    model = BinnedLocalLinearRegressor(bandwidth=1.0, period=24).fit(hours, hours[:, 0])
+    display = SmootherDisplay.from_estimator(model, hours, hours[:, 0])
+    assert display.data[0].min() >= 0 and display.grid[-1] == 24
+    with pytest.raises(ValueError, match="features"):
+        DensityDisplay.from_estimator(BinnedKDE(bandwidth=1.0).fit(hours * [1, 2]), hours)
+
+
+def test_a_search_over_matrices():
+    search = GridSearchCV(BinnedKDE(), {"bandwidth": [np.eye(2) / 4, np.eye(2) * 4]}, cv=2)
+    search.fit(np.random.default_rng(0).normal(size=(20, 2)))
+    assert BandwidthDisplay.from_estimator(search, feature=1).bandwidths.tolist() == [0.5, 2]

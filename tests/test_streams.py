@@ -186,3 +186,13 @@ def test_merge_refuses_unlike_models_and_leaves_its_argument_alone():
     assert model.merge(other).n_effective_ == 10_000
     model.partial_fit(X).pdf(X[:9])
     assert pickle.dumps(other) == others_before
+
+
+@pytest.mark.parametrize("combine", [streamed, merged])
+def test_a_steep_and_nearly_straight_first_batch(combine):
+    X = np.geomspace(1e-6, 10, 100_000)[:, None]
+    y, queries = np.log(X[:, 0]), X[::999]
+    fit, std = combine(Regressor(bandwidth=0.3), 100, X, y).predict(queries, True)
+    exact = Regressor(bandwidth=0.3, binning="exact").fit(X, y).predict(queries, True)
+    assert_allclose(fit, exact[0], atol=1e-4 * y.std())
+    assert_allclose(std, exact[1], rtol=0.01)

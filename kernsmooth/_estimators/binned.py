@@ -52,7 +52,7 @@ class BinnedEstimator(StoredEstimator):
         """The candidates and scores of a cross-validated bandwidth."""
         if self._fit.choice.cv_results is None:
             raise AttributeError("cv_results_ exists only with a cross-validated bandwidth.")
-        return self._fit.choice.cv_results
+        return {name: values.copy() for name, values in self._fit.choice.cv_results.items()}
 
     def merge(self, other: Self) -> Self:
         """Take in the rows of another fitted model, as if they had come through `partial_fit`.
@@ -111,6 +111,12 @@ class BinnedEstimator(StoredEstimator):
         if "_state" not in vars(self):
             return self._fit_afresh(X, y, sample_weight)
         with unchanged_on_error(self):
+            if hasattr(X, "__dask_graph__"):
+                from kernsmooth._estimators.partitions import fitted_by_partition, header_of
+
+                check_points(self, header_of(X))
+                batch = fitted_by_partition(X, y, sample_weight, self._state.settings)
+                return self._become(self._state.with_record(batch.record))
             points, weighting = check_points(self, X), self._state.settings.weighting
             sample = check_sample(points, sample_weight, weighting, y)
             return self._become(self._state.with_batch(sample))

@@ -28,4 +28,6 @@ def grid_axes(n_points: Any, limits: Any, default_limits: Floats) -> tuple[Float
         )
     ends = check_intervals("limits", limits, n_features)
     ends = np.where(np.isfinite(ends), ends, default_limits)
+    if (ends[:, 0] > ends[:, 1]).any():
+        raise ValueError(f"limits={limits!r} lie beyond the default grid. Give both ends.")
     return tuple(map(np.linspace, ends[:, 0], ends[:, 1], counts))

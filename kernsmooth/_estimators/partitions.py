@@ -55,7 +55,9 @@ def _aligned(X: Any, *columns: Any) -> list[tuple[Any, ...]]:
         if column is None or np.isscalar(column):
             parts.append([column] * X.npartitions)
             continue
-        lengths_unknown = not isinstance(X, da.Array) or np.isnan(X.shape[0])
+        lengths_unknown = not any(
+            isinstance(part, da.Array) and not np.isnan(part.shape[0]) for part in (X, column)
+        )
         if not (lengths_unknown and getattr(column, "npartitions", 0) == X.npartitions):
             lengths, column = _as_array(X).chunks[0], _as_array(column)
             if len(column) != sum(lengths):

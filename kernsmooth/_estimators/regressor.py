@@ -176,6 +176,8 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         """
         points = check_points(self, X)
         check_choice("kind", kind, ("confidence", "prediction"))
+        if np.size(coverage) != 1:
+            raise ValueError(f"coverage must be one number; got {coverage!r}.")
         share = check_shares("coverage", coverage, closed=False).item()
         fit, variance, noise, dof = self._model.predict_with_errors(points)
         # The quantile is slow to compute, but nearly linear in 1 / dof.

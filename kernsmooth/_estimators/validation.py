@@ -45,6 +45,9 @@ def _refuse_non_numbers(values: Any, name: str) -> None:
         kind = getattr(dtype, "kind", None)
         if kind in ("f", "i", "u", "b"):
             continue
+        if kind == "O":  # objects, such as categories, may be anything
+            types = set(map(type, np.asarray(values, dtype=object).flat))
+            kind = "M" if types & {np.datetime64, np.timedelta64} else "U" if str in types else kind
         if kind in ("M", "m") or str(dtype).startswith(("Date", "Duration", "Time")):
             raise TypeError(
                 f"{name} holds datetimes or durations, whose unit can differ between calls. "
@@ -75,6 +78,8 @@ def check_points(estimator: BaseEstimator, X: ArrayLike, *, reset: bool = False)
             estimator.n_features_in_ = points.shape[1]
         if points.shape[1] == estimator.n_features_in_:
             return points
+    if hasattr(X, "__dask_graph__"):  # scikit-learn would not see a lazy frame's column names
+        X = points.compute()
     _refuse_non_numbers(X, "X")
     points = validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
     return np.require(points, requirements=["ALIGNED", "ENSUREARRAY"])

@@ -33,7 +33,7 @@ def merged(parts: Sequence[Summary], lattice: Lattice | None) -> Summary:
     line = _shared_line(parts, binned)
     n_channels, n_features = max(len(part.values) for part in parts), parts[0].n_features
     parts = [
-        _in_unit(_from_line(_on_lattice(part, lattice), line), totals.unit, n_channels)
+        _in_unit(_on_lattice(_from_line(part, line), lattice), totals.unit, n_channels)
         for part in parts
     ]
     keys = np.concatenate([part.keys for part in parts])
@@ -57,14 +57,19 @@ def _kept_rows(parts: Sequence[Summary]) -> tuple[Floats, Floats]:
 
 
 def _shared_line(parts: Sequence[Summary], binned: Sequence[Summary]) -> Line | None:
-    """The line of the largest binned part, since only kept rows can change theirs exactly."""
-    largest = max(binned or parts, key=lambda part: part.totals.n_rows)
-    if binned or largest.line is None:
-        return largest.line
-    points, values = _kept_rows([_in_unit(part, part.totals.unit, 2) for part in parts])
-    lines = [part.line.at(part.points[part.values[WEIGHT] > 0]) for part in parts if part.line]
-    responses = values[RESIDUAL] / values[WEIGHT] + np.concatenate(lines)
-    return reference_line(points, responses, largest.line.can_slope)
+    """The line of the largest binned part, since only kept rows can change theirs exactly.
+
+    It gives way if its slopes do not suit all the rows, as those of a narrow part may not.
+    """
+    line = max(binned or parts, key=lambda part: part.totals.n_rows).line
+    if line is None or (binned and not line.slopes.any()):
+        return line
+    rows = [(part.line, *part.as_rows()[:2]) for part in parts if part.line]
+    points = np.concatenate([points for _, points, _ in rows])
+    responses = np.concatenate([own.at(at) + v[RESIDUAL] / v[WEIGHT] for own, at, v in rows])
+    if binned:
+        return line.suited_to(points, responses)
+    return reference_line(points, responses, line.can_slope)
 
 
 def _on_lattice(summary: Summary, lattice: Lattice | None) -> Summary:

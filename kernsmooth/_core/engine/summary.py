@@ -19,6 +19,7 @@ WEIGHT, RESIDUAL, SQUARED_RESIDUAL, SQUARED_WEIGHT = range(4)  # w, w r, w r**2,
 
 FEW_ROWS = 512  # are summed exactly, at no cost worth saving
 _ROWS_WITHOUT_PILOT = 2**14
+_LEAST_BINS = 4
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class Summary:
         lattice, n_channels = self.lattice, len(self.nodes)
         if lattice is None or not len(self.points):
             return self
-        if lattice.crowd and self.totals.n_rows <= FEW_ROWS:
+        if lattice.crowd and (self.totals.n_rows <= FEW_ROWS or self._is_short_and_steep(lattice)):
             return self
         room = most_tiles(self.n_features, n_channels) - len(self.keys)
         new_keys, _ = crowded_tiles(self.points, lattice, max(room, 0), len(self.keys))
@@ -107,6 +108,13 @@ class Summary:
             points.take(thin, axis=0), self.values.take(thin, axis=1), lattice
         )
         return Summary(self.totals, lattice, tiles.keys, nodes, points, values, self.line)
+
+    def _is_short_and_steep(self, lattice: Lattice) -> bool:
+        """Whether few rows climb their line within a few bins, so binning would fix it for good."""
+        if self.line is None or len(self.keys) or self.totals.n_rows > _ROWS_WITHOUT_PILOT:
+            return False
+        per_bin = np.abs(self.line.slopes * lattice.bin_widths).max()
+        return bool(per_bin and _LEAST_BINS * per_bin > np.ptp(self.line.rise(self.points)))
 
 
 def summarise(

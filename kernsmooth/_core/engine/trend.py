@@ -1,6 +1,6 @@
 """Straight lines through the responses, from which the local fits take their residuals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from kernsmooth._core.checks import require_finite
 from kernsmooth._loops.jit import Floats
 
 _PILOT_ROWS = 512
+_WORST_RESIDUAL = 0.25  # of the rise, for a line to keep its slopes
 _COLLINEAR = 1e-11  # directions with less of the standardised variance get no slope
 
 
@@ -36,6 +37,19 @@ class Line:
 
     def residuals(self, points: Floats, responses: Floats) -> Floats:
         return (responses - self.level) - self.rise(points)
+
+    def suited_to(self, points: Floats, responses: Floats) -> "Line":
+        """This line, or a flat one if its slopes, which other rows gave it, miss these by far."""
+        if not self.slopes.any():
+            return self
+        stride = max(len(points) // _PILOT_ROWS, 1)
+        points, responses = points[::stride], responses[::stride]
+        require_finite(points, "X")
+        require_finite(responses, "y")
+        misses = np.abs(self.residuals(points, responses))
+        if misses.max() <= _WORST_RESIDUAL * np.abs(self.rise(points)).max():
+            return self
+        return replace(self, level=float(np.median(responses)), slopes=np.zeros_like(self.slopes))
 
     def __sub__(self, other: "Line") -> "Line":
         level = self.level - other.level - other.slopes @ (self.centre - other.centre)

@@ -95,7 +95,7 @@ def _whitened(
     if problem.domain.is_bounded and settings.bandwidth not in RULES:
         # Whitening would turn the bounds out of the selector's sight.
         widths, cv_results = select(problem)
-        widths = widths / np.where(varies, deviations, 1.0) / np.exp(np.log(spectrum).mean() / 2)
+        unit = np.where(varies, deviations, 1.0) * np.exp(np.log(spectrum).mean() / 2)
     else:
         # The symmetric root keeps each axis near its feature; a flat direction is left out.
         root = (
@@ -103,8 +103,16 @@ def _whitened(
             if is_spanned.all()
             else axes / np.sqrt(spectrum) * is_spanned
         )
-        white = Sample(standard @ root, sample.weights, sample.totals)
-        domain = Domain.open(sample.n_features)
+        points = standard @ root
+        points *= np.ptp(points, axis=0) > _LEAST_EIGENVALUE  # rounding stirs a constant feature
+        white = Sample(points, sample.weights, sample.totals)
+        domain, unit = Domain.open(sample.n_features), np.ones(sample.n_features)
         widths, cv_results = select(replace(problem, sample=white, domain=domain, condensed=None))
-    factor = np.exp(np.log(widths[widths > 0]).mean()) if widths.any() else 0.0
-    return factor * deviations, correlation, cv_results
+
+    def along_features(widths: Floats) -> Floats:
+        factor = np.exp(np.log((widths / unit)[widths > 0]).mean()) if widths.any() else 0.0
+        return factor * deviations
+
+    if cv_results is not None:
+        cv_results["bandwidth"] = np.array([along_features(w) for w in cv_results["bandwidth"]])
+    return along_features(widths), correlation, cv_results

@@ -112,8 +112,8 @@ class LocalFit:
         squared = np.einsum(
             "ikq,jkq->ijq", np.einsum("ijq,jkq->ikq", self._whitener, squared), self._whitener
         )
-        at_query = -self.slope_scale * self._factor[0]
-        at_query[0] = 1.0
+        at_query = np.ones(self._factor[0].shape)  # the loop never writes the constant's entry
+        at_query[1:] = -self.slope_scale * self._factor[0, 1:]
         variance = np.einsum("iq,ijq,jq->q", at_query, squared, at_query)
         return np.maximum(variance, 0.0), np.einsum("iiq->q", squared)
 

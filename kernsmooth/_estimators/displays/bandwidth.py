@@ -89,6 +89,12 @@ class BandwidthDisplay(Display):
         return self
 
 
+def _width_along(bandwidth: Any, feature: int) -> float:
+    if np.ndim(bandwidth) == 2:
+        return bandwidth[feature][feature] ** 0.5
+    return bandwidth[feature] if np.ndim(bandwidth) else bandwidth
+
+
 def _searched(search: Any, feature: int) -> tuple[str, Floats, Floats]:
     """The name, values and mean scores of the bandwidth parameter that a search varied."""
     results = search.cv_results_
@@ -98,7 +104,7 @@ def _searched(search: Any, feature: int) -> tuple[str, Floats, Floats]:
         name = key.removeprefix("param_").rpartition("__")[2]
         if key.startswith("param_") and name in ("bandwidth", "bandwidth_adjust"):
             rows = [i for i, v in enumerate(values.tolist()) if not isinstance(v, str | None)]
-            widths = [values[i] if np.ndim(values[i]) == 0 else values[i][feature] for i in rows]
+            widths = [_width_along(values[i], feature) for i in rows]
             if rows and scores is not None:
                 found.append((name, np.array(widths, dtype=float), scores[rows]))
     if not found:

@@ -7,7 +7,7 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from sklearn.pipeline import Pipeline
 
-from kernsmooth._estimators.validation import check_table, require_fitted
+from kernsmooth._estimators.validation import check_points, require_fitted
 from kernsmooth._loops.jit import Floats
 
 _MOST_DOTS = 3000
@@ -38,7 +38,7 @@ def final_model(estimator: Any, kind: type, most_features: int, X: Any = None) -
             f"This plot takes at most {most_features} feature(s), but the model has "
             f"{model.n_features_in_}. Fit a model to the features that you want to see."
         )
-    return model, None if X is None else check_table(X)
+    return model, None if X is None else check_points(model, X)
 
 
 def bulk_limits(quantiles: Floats, whole: Floats) -> Floats:

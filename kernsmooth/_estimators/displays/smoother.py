@@ -81,6 +81,7 @@ class SmootherDisplay(Display):
         """
         model, points = final_model(estimator, BinnedLocalLinearRegressor, 1, X)
         if limits is None and points is not None:
+            points = model._model.domain.wrapped(points)
             bulk = np.quantile(points, [0.005, 0.995], axis=0).T
             limits = bulk_limits(bulk, np.array(model.evaluate_grid(2)[0]))
         (grid,), fit = model.evaluate_grid(n_points, limits)

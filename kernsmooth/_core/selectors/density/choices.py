@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -116,9 +117,22 @@ def _selector(method: Method, for_one_feature: str | None = None) -> Selector:
 def _by_rule(rule: Callable[[Sample], Floats]) -> Selector:
     def select(problem: Problem) -> Selection:
         ratio = problem.scheme.kernel.canonical_ratio(problem.sample.n_features)
-        return Selection(rule(problem.sample) * ratio)
+        return Selection(rule(_cut_opposite_mean(problem)) * ratio)
 
     return select
+
+
+def _cut_opposite_mean(problem: Problem) -> Sample:
+    """The rows with each circle opened opposite their mean direction, wherever its zero lies."""
+    sample, domain = problem.sample, problem.domain
+    if not domain.is_periodic:
+        return sample
+    shifts = np.zeros(sample.n_features)
+    for feature in np.flatnonzero(domain.periods):
+        radius = domain.periods[feature] / (2 * np.pi)
+        mean = np.average(np.exp(1j * sample.points[:, feature] / radius), weights=sample.weights)
+        shifts[feature] = radius * (np.pi - np.angle(mean))
+    return replace(sample, points=domain.wrapped(sample.points + shifts))
 
 
 DENSITY_SELECTORS: dict[str, Selector] = {
