@@ -128,6 +128,7 @@ def test_bad_weights(kind, weights, message):
 
 BAD_SHARED = [
     *(({"bandwidth": h}, "positive and finite") for h in (0, -1, np.nan, np.inf, None, True)),
+    ({"bandwidth": [1, [2, 3]]}, "positive and finite"),
     ({"bandwidth": [1, 2, 3]}, "one for each feature"),
     ({"bandwidth": "wide"}, "one of .*'auto'"),
     ({"bandwidth_adjust": 0}, "bandwidth_adjust"),
@@ -186,6 +187,11 @@ def test_bad_responses(n_rows, value):
         model.fit(X, with_value(value, n_rows)[:, 0])
     with pytest.raises(ValueError, match="one value per row"):
         model.fit(X, X[1:, 0])
+
+
+def test_counts_below_one_row_select_nothing():
+    with pytest.raises(ValueError, match="less than one row"):
+        BinnedKDE(weighting="counts").fit(WHOLE[:300], sample_weight=np.full(300, 0.003))
 
 
 def test_limits_of_binning_and_degree():

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from references import for_entries, load, points_of
 from samples import BANDWIDTHS, REGRESSION_TOLERANCE, SHAPES, curve, is_binned, queries_around
+from sklearn.metrics import r2_score
 
 from kernsmooth import BinnedLocalLinearRegressor as Regressor
 
@@ -245,3 +246,22 @@ def test_errors_treat_counts_as_repeats_and_grow_in_gaps(n_rows):
     repeats = Regressor(bandwidth=0.1).fit(X.repeat(counts, 0), y.repeat(counts))
     assert_allclose(weighted[:2], repeats.predict(queries, True)[1][:2], rtol=1e-4)
     assert weighted[0] < weighted[1] < weighted[2] < np.inf
+
+
+def test_a_small_tight_cluster_keeps_its_slope():
+    rng = np.random.default_rng(13)
+    X = np.append(rng.random(38_000), rng.normal(5, 1e-4, 2000))[:, None]
+    y = np.append(rng.normal(size=38_000), (X[38_000:, 0] - 5) * 1e4)
+    assert_textbook(Regressor(bandwidth=0.1).fit(X, y), X, y, X[-10:], 1e-4)
+
+
+def test_predictions_are_finite_at_any_distance():
+    X = np.random.default_rng(14).normal(size=(50, 1))
+    assert np.isfinite(Regressor(bandwidth=1, degree=3).fit(X, curve(X)).predict([[1e160]]))
+
+
+def test_score_is_scikit_learns():
+    X = np.random.default_rng(15).normal(size=(50, 1))
+    model, y = Regressor(bandwidth=1).fit(X, curve(X)), curve(X)
+    assert model.score(X, y) == pytest.approx(r2_score(y, model.predict(X)))
+    assert model.score(X, np.ones(50)) == 0

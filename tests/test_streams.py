@@ -196,3 +196,19 @@ def test_a_steep_and_nearly_straight_first_batch(combine):
     exact = Regressor(bandwidth=0.3, binning="exact").fit(X, y).predict(queries, True)
     assert_allclose(fit, exact[0], atol=1e-4 * y.std())
     assert_allclose(std, exact[1], rtol=0.01)
+
+
+def test_a_late_narrow_band_is_reported():
+    rng = np.random.default_rng(9)
+    wide, narrow = 3 * rng.random((20_000, 1)), rng.normal(10, 1e-3, (20_000, 1))
+    model = Regressor(bandwidth=0.5).fit(wide, rng.normal(size=20_000))
+    with pytest.warns(UserWarning, match="too narrow for the bins"):
+        model.partial_fit(narrow, rng.normal(size=20_000))
+
+
+def test_a_constant_first_batch_fixes_no_bins():
+    rows = np.random.default_rng(10).normal(size=(200_000, 1)) / 1000
+    with pytest.warns(UserWarning, match="constant"):
+        model = BinnedKDE(bandwidth="scott").fit(np.zeros((40_000, 1)))
+    expected = BinnedKDE(bandwidth="scott").fit(np.vstack([np.zeros((40_000, 1)), rows]))
+    assert_allclose(model.partial_fit(rows).bandwidth_, expected.bandwidth_, rtol=0.02)

@@ -198,7 +198,7 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
         return self._model.on_grid(axes)
 
     def _settings(self, n_features: int) -> Settings:
-        is_matrix = not isinstance(self.bandwidth, str | float) and np.ndim(self.bandwidth) == 2
+        is_matrix = _is_matrix(self.bandwidth)
         matrix = _check_matrix(self.bandwidth, n_features, self.kernel) if is_matrix else None
         settings = self._shared_settings(n_features, None, matrix)
         check_choice("boundary", self.boundary, ("reflect", "linear"))
@@ -215,6 +215,10 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
         settings = replace(settings, boundary=self.boundary, whiten=bool(self.whiten))
         _refuse_contradictions(settings)
         return settings
+
+
+def _is_matrix(bandwidth: Any) -> bool:
+    return not np.isscalar(bandwidth) and np.asarray(bandwidth, dtype=object).ndim == 2
 
 
 def _check_matrix(bandwidth: Any, n_features: int, kernel: str) -> Floats:

@@ -156,7 +156,8 @@ def check_bandwidth(bandwidth: Any, n_features: int, selectors: Collection[str])
     """A selector's name, or one positive number for each feature."""
     if isinstance(bandwidth, str):
         return check_choice("bandwidth", bandwidth, selectors, "a positive number or ")
-    values = np.array(bandwidth)
+    is_ragged = isinstance(bandwidth, list | tuple) and any(map(np.ndim, bandwidth))
+    values = np.array(None if is_ragged else bandwidth)
     if values.dtype.kind not in "fiu" or not all(0 < v < math.inf for v in values.flat):
         raise ValueError(
             f"bandwidth must be positive and finite, or a selector's name; got {bandwidth!r}."

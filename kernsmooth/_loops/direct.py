@@ -33,6 +33,7 @@ SCALE = 0  # one over the bandwidth
 SLACK = 1  # taken off each distance, in bandwidths
 EXCESS = 2  # how much narrower the Gaussian of a binned node is: see `measure`
 FADE = 3
+_FARTHEST_OFFSET = 1e40  # in a moment, whose sixth power must be finite
 _FARTHEST = 1e300  # squared distances stop here, so that log densities stay finite
 
 
@@ -195,6 +196,7 @@ def sum_leaves(
                     u = (u - (queries[query, axis] - origins[repeat, axis])) * metric[SCALE, axis]
                     squared = squared + measure(u, metric, axis) if is_warped else squared + u * u
                     if recipe is not None:
+                        u = minimum(maximum(u, -_FARTHEST_OFFSET), _FARTHEST_OFFSET)
                         store(scratch, len(scratch) - (1 + axis) * LONGEST_LEAF + row, u)
                 weights = load16(values, start + row)
                 squared = where(weights > 0.0, minimum(squared, _FARTHEST), math.inf)

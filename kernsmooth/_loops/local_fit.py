@@ -35,7 +35,8 @@ def fit_locally(
     `gram[i, j]` and `cross[i]` are the rows of `sums` that hold the products of the polynomial's
     terms with each other and with the residual; term 0 is the constant. No pivot falls below what
     rounding and binning leave uncertain: along each axis, `noise[i]` times the mean squares of
-    term i and of term `lower[i]`, for the `binned` share. The local fit is to the residuals from `trend`, the global
+    term i and of term `lower[i]`, for
+    the `binned` share. The local fit is to the residuals from `trend`, the global
     line's coefficient on each term.
 
     With k terms, row i k + j of `factor` gets the factor L, rows 1 to k - 1 get the terms' means

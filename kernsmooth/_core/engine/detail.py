@@ -15,8 +15,8 @@ from kernsmooth._loops.jit import Floats
 _DETAIL_FOR_TIES = (4, 2, 2)  # their slopes rest on the faint weights of the next ones
 _COLLINEAR = 1e-12  # of the variance along a band: a thinner band is rounding error
 _MOST_OBLIQUE_DETAIL = 8  # it refines the bins along the band too
-_PROBES = 32
-_LEAST_ROWS = 16  # in a window, to tell a narrow band from chance
+_PROBES = 64
+_LEAST_ROWS = 12  # in a window, to tell a narrow band from chance
 
 
 def detail(points: Floats, bandwidth: Floats) -> Floats:
@@ -32,7 +32,7 @@ def detail(points: Floats, bandwidth: Floats) -> Floats:
 
 def _across_bands(points: Floats) -> Floats:
     """For rows that nearly obey a relation between features, and so form a slanting band."""
-    offsets = points.T - points[:: len(points) // (_PROBES // 2), :, None]
+    offsets = points.T - points[:: len(points) // (_PROBES // 4), :, None]
     is_near = np.abs(offsets).max(axis=1) < 2
     counts = is_near.sum(axis=1)
     offsets, counts = (
@@ -64,7 +64,7 @@ def _along(values: Floats, n_features: int) -> float:
     spans = np.where(stop - first >= _LEAST_ROWS, values[stop - 1] - values[first], np.inf).tolist()
     is_tie = [span < 1e-300 for span in spans]
     narrow = sorted(math.inf if tie else span for span, tie in zip(spans, is_tie, strict=True))
-    wanted = 2 / narrow[len(spans) // 8]
+    wanted = 2 / narrow[0]
     if sum(is_tie) > len(spans) // 8:
         wanted = max(wanted, _DETAIL_FOR_TIES[n_features - 1])
     return _rounded(wanted)

@@ -88,7 +88,7 @@ class Scheme:
             while afforded.prod() > _MOST_JOINT_DETAIL[n_features - 1]:
                 afforded[afforded.argmax()] /= 2
             # With one feature, a local line in so flat a kernel is the global one.
-            bearable = (2**16 if n_features == 1 else 32, 2, 1)[(self.degree or 1) - 1]
+            bearable = (2**16 if n_features == 1 else 8, 2, 1)[(self.degree or 1) - 1]
         else:
             length = self.resolution(n_features)[0] * self.reach(n_features, 1)
             halvings = math.floor(math.log2(_LONGEST_RADIAL_FILTER[n_features - 1] / length))

@@ -54,6 +54,11 @@ def given_choice(settings: Settings) -> Choice:
 
 def selected_choice(problem: Problem, settings: Settings) -> Choice:
     select = selectors_for(settings.scheme.degree)[str(settings.bandwidth)]
+    if problem.sample.totals.n_effective < 1 - 1e-9:
+        raise ValueError(
+            "The counts sum to less than one row, which gives a selector nothing to work with. "
+            "Use weighting='relative' for weights that are not numbers of rows."
+        )
     correlation = None
     if settings.is_skewed:
         bandwidth, correlation, cv_results = _whitened(problem, select, settings)
@@ -95,7 +100,7 @@ def _whitened(
     if problem.domain.is_bounded and settings.bandwidth not in RULES:
         # Whitening would turn the bounds out of the selector's sight.
         widths, cv_results = select(problem)
-        unit = np.where(varies, deviations, 1.0) * np.exp(np.log(spectrum).mean() / 2)
+        unit = np.where(varies, deviations, 1.0) * np.exp(np.log(spectrum[is_spanned]).mean() / 2)
     else:
         # The symmetric root keeps each axis near its feature; a flat direction is left out.
         root = (

@@ -17,7 +17,7 @@ _DENSITY_HEADROOM = (8.0, 2.5, 1.5)
 _OTHER_HEADROOM = (4.0, 2.0, 1.25)
 # A skewed kernel bins the nodes a second time, for which they must be this much finer.
 _SKEW_HEADROOM = (1.0, 1.8, 2.2)
-_FINE_CROWD = (24, 128, 768)  # rows that take about as much memory as their tile would
+FINE_CROWD = (24, 128, 768)  # rows that take about as much memory as their tile would
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Settings:
             scales *= (_DENSITY_HEADROOM if is_plain else _OTHER_HEADROOM)[index]
             scales *= max(self.adjust, 1.0)  # the selector looks at its own, narrower bandwidth
             scales = 2 ** np.ceil(np.log2(scales))
-        crowd = max(lattice.crowd, _FINE_CROWD[index])
+        crowd = max(lattice.crowd, FINE_CROWD[index])
         return replace(lattice, scales=tuple(scales.tolist()), crowd=crowd)
 
     @property

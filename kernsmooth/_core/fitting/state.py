@@ -14,6 +14,7 @@ from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.merging import merged
 from kernsmooth._core.fitting.choice import Choice, given_choice, selected_choice
+from kernsmooth._core.fitting.draft import Draft
 from kernsmooth._core.fitting.record import (
     Glimpse,
     Record,
@@ -28,6 +29,7 @@ from kernsmooth._core.regression.model import LocalRegression
 from kernsmooth._core.sample import Sample, Totals
 from kernsmooth._core.selectors.problem import Problem
 
+_BEARABLE_DETAIL = 4.1
 _GROWTH = 1.25  # a stream's bandwidth is chosen again, at the latest, at this many times the rows
 
 
@@ -61,23 +63,28 @@ class Fit:
 
 def fitted(sample: Sample, settings: Settings) -> Fit:
     """Fit to rows that are all at hand."""
-    glimpse = glimpse_of(sample, settings)
+    glimpse, draft = glimpse_of(sample, settings), None
     if settings.selects:
         domain = domain_of(glimpse, sample.totals.n_effective, settings)
         require_finite(sample.points, "X")
         if sample.responses is not None:
             require_finite(sample.responses, "y")
-        admitted = replace(sample, points=settings.domain.admitted(sample.points))
-        choice = selected_choice(Problem(admitted, settings.scheme, domain), settings)
+        draft = Draft(replace(sample, points=settings.domain.admitted(sample.points)))
+        problem = Problem(draft.sample, settings.scheme, domain, summarise=draft.summarise)
+        choice = selected_choice(problem, settings)
     else:
         choice = given_choice(settings)
-    record = record_of(sample, settings, lattice_for(choice, glimpse, settings), glimpse)
+    lattice = lattice_for(choice, glimpse, settings)
+    summary = draft and draft.on(lattice)
+    summary = summary or record_of(sample, settings, lattice, glimpse).summary
     # The summary that is queried is stored in the order that queries need, so it stands once.
-    summary = record.summary.detached() if settings.is_provisional else record.summary.ordered()
+    summary = summary.detached() if settings.is_provisional else summary.ordered()
     return Fit(settings, Record(summary, glimpse), choice)
 
 
 def lattice_for(choice: Choice, glimpse: Glimpse, settings: Settings) -> Lattice | None:
+    if len(choice.constant_features) == len(choice.bandwidth):
+        return None  # the fallback bandwidth says nothing of the rows to come
     bandwidth = _capped(choice, settings)
     return settings.stored_lattice(bandwidth, glimpse.raw_points, glimpse.n_rows)
 
@@ -162,7 +169,22 @@ def refitted(record: Record, settings: Settings, choice: Choice | None = None) -
             stacklevel=2,
         )
         choice = replace(choice, bandwidth=widened)
+    elif _misses_detail(record, choice, settings):
+        warnings.warn(
+            "Later rows lie in bands too narrow for the bins that earlier ones fixed, so the fit "
+            "there may miss its accuracy. Call fit on all the rows, or pass binning='exact'.",
+            stacklevel=2,
+        )
     return Fit(settings, record, choice)
+
+
+def _misses_detail(record: Record, choice: Choice, settings: Settings) -> bool:
+    """Whether one fit to all the rows would have binned them far more finely."""
+    lattice = record.summary.lattice
+    if lattice is None or not len(record.summary.keys) or not settings.scheme.degree:
+        return False
+    wanted = settings.query_lattice(_capped(choice, settings), record.glimpse.raw_points)
+    return wanted is None or np.divide(wanted.scales, lattice.scales).max() > _BEARABLE_DETAIL
 
 
 def coarseness(record: Record, choice: Choice, settings: Settings) -> np.ndarray:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kernsmooth._core.domain import Domain
-from kernsmooth._core.engine.lattice import Scheme
+from kernsmooth._core.engine.lattice import Lattice, Scheme
+from kernsmooth._core.engine.summary import Summary, summarise
 from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats
 
@@ -31,6 +32,8 @@ class Problem:
     scheme: Scheme
     domain: Domain
     condensed: Condensed | None = None
+    # Gives a summary at least as fine as the lattice. A fit lends its own, so as to bin only once.
+    summarise: Callable[[Sample, Lattice], Summary] = summarise
 
 
 class Selection(NamedTuple):

@@ -1,6 +1,7 @@
 """Searching over log bandwidths, in a range that grows until it holds the answer."""
 
 import math
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -102,3 +103,11 @@ def fixed_point(
             return math.exp(optimize.brentq(excess, here, there, xtol=1e-9))
         here = there
     return limit
+
+
+def warn_of_widest() -> None:
+    warnings.warn(
+        "Cross-validation chose the widest bandwidth that it tries, since it found no shape along "
+        "a feature. A wider one would change little; 'auto' chooses such bandwidths silently.",
+        stacklevel=2,
+    )

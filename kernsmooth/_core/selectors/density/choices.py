@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from kernsmooth._core.engine.summary import summarise
 from kernsmooth._core.rules import RULES
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors.density import cross_validation, plugin
@@ -15,7 +16,7 @@ from kernsmooth._core.selectors.density.feature import Feature, restricted
 from kernsmooth._core.selectors.density.joint import Rule, joint_bandwidth, joint_validation
 from kernsmooth._core.selectors.density.view import View
 from kernsmooth._core.selectors.problem import Problem, Selection, Selector
-from kernsmooth._core.selectors.search import maximise
+from kernsmooth._core.selectors.search import maximise, warn_of_widest
 from kernsmooth._loops.jit import Floats
 
 Method = Callable[[Problem, Sequence[Feature]], Selection]  # for features that all vary
@@ -80,13 +81,17 @@ def _cross_validated(
             "rounded values, so it was stopped there. Pass a numeric bandwidth for a narrower one.",
             stacklevel=2,
         )
+    if (found.bandwidth == found.cv_results["bandwidth"].max(axis=0)).any():
+        warn_of_widest()
     if is_least_squares:
         with np.errstate(over="ignore"):  # the search's unit of volume kept its own scores finite
             found.cv_results["score"] *= np.exp(-np.log(start).sum())
     return found
 
 
-def _selector(method: Method, for_one_feature: str | None = None) -> Selector:
+def _selector(
+    method: Method, for_one_feature: str | None = None, shares_bins: bool = True
+) -> Selector:
     """Set the constant features aside, and convert the bandwidth to the problem's kernel."""
 
     def select(problem: Problem) -> Selection:
@@ -96,6 +101,8 @@ def _selector(method: Method, for_one_feature: str | None = None) -> Selector:
                 f"bandwidth={for_one_feature!r} is defined for one feature, but X has "
                 f"{n_features}. Use 'auto', 'direct_plugin' or a cross-validation."
             )
+        if not shares_bins:
+            problem = replace(problem, summarise=summarise)
         features = [Feature(restricted(problem, [index])) for index in range(n_features)]
         varying = [index for index, feature in enumerate(features) if not feature.is_constant]
         if not varying:
@@ -142,5 +149,8 @@ DENSITY_SELECTORS: dict[str, Selector] = {
     "direct_plugin": _selector(partial(_as_in_r, plugin.direct_plugin)),
     "diffusion": _selector(_diffusion, "diffusion"),
     "least_squares_cv": _selector(partial(_cross_validated, cross_validation.least_squares)),
-    "likelihood_cv": _selector(partial(_cross_validated, cross_validation.likelihood)),
+    # Its flat score would notice that a fit's bins, 2**k wide, do not follow the data's units.
+    "likelihood_cv": _selector(
+        partial(_cross_validated, cross_validation.likelihood), shares_bins=False
+    ),
 }

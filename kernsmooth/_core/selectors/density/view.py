@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from kernsmooth._core.engine.lattice import Lattice
-from kernsmooth._core.engine.summary import WEIGHT, summarise
+from kernsmooth._core.engine.summary import WEIGHT
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors.density.pairs import Pairs, ceilings_in, lags_on_a_line
 from kernsmooth._core.selectors.problem import Condensed, Problem, Selection
@@ -61,8 +61,9 @@ class View:
 
 def binned(problem: Problem, bin_widths: Floats) -> Problem:
     """With nodes in place of the crowded rows."""
-    summary = summarise(problem.sample, Lattice(tuple((1 / bin_widths).tolist()), _CROWD))
+    summary = problem.summarise(problem.sample, Lattice(tuple((1 / bin_widths).tolist()), _CROWD))
     points, values, n_nodes = summary.as_rows()
     sample = Sample(problem.domain.folded(points), values[WEIGHT], summary.totals)
-    condensed = Condensed(n_nodes, bin_widths, points[:0], None)
+    assert summary.lattice is not None
+    condensed = Condensed(n_nodes, summary.lattice.bin_widths, points[:0], None)
     return replace(problem, sample=sample, condensed=condensed)

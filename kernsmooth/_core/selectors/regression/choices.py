@@ -16,7 +16,7 @@ from kernsmooth._core.selectors.regression.auto import optimum
 from kernsmooth._core.selectors.regression.plugin import plugin_bandwidth
 from kernsmooth._core.selectors.regression.smoother import Smoother, Trial
 from kernsmooth._core.selectors.regression.table import Table, table_of
-from kernsmooth._core.selectors.search import maximise
+from kernsmooth._core.selectors.search import maximise, warn_of_widest
 from kernsmooth._loops.jit import Floats
 
 Method = Callable[[Table, Kernel], Selection]  # in the table's units
@@ -74,6 +74,8 @@ def _cross_validation(loss: Loss, table: Table, kernel: Kernel) -> Selection:
             "repeat or y has no noise. Use bandwidth='auto', or pass a number.",
             stacklevel=2,
         )
+    if (widths(factors) > 0.999 * limits[1]).any():
+        warn_of_widest()
     results["bandwidth"] = widths(results["bandwidth"]) * found.shrinkage
     return Selection(widths(factors) * found.shrinkage, results)
 
