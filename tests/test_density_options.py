@@ -284,3 +284,43 @@ def test_rules_do_not_depend_on_where_a_circle_is_cut(rule):
     X = np.random.default_rng(0).normal(size=(300, 1))
     expected = BinnedKDE(bandwidth=rule).fit(X).bandwidth_
     assert_allclose(BinnedKDE(bandwidth=rule, period=24).fit(X).bandwidth_, expected)
+
+
+@sizes
+@pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
+@pytest.mark.parametrize("far", [1e15, 1e17, 1e30])
+def test_rows_too_large_to_resolve_keep_their_share(far, kernel, n_rows):
+    X = np.append(np.linspace(0, 1, n_rows), np.full(n_rows // 4, far))[:, None]
+    model = BinnedKDE(bandwidth=0.1, kernel=kernel).fit(X)
+    assert model.cdf([[5]]) == pytest.approx(0.8, abs=1e-4)
+    model.set_params(bounds=(0, None), boundary="linear").fit(X)
+    assert model.pdf([[0.5]]) == pytest.approx(0.8, abs=0.02)
+
+
+def test_leaving_out_a_heavy_binned_row():
+    X = np.random.default_rng(0).random((20_000, 1))
+    weights = np.append(1e5, np.full(len(X) - 1, 0.5))
+    got = BinnedKDE(bandwidth=0.05).fit(X, None, weights).loo_score_samples(X[:1], weights[:1])
+    assert got == pytest.approx(naive.log_density(X[1:], X[:1], 0.05), abs=1e-3)
+
+
+def test_linear_boundary_far_from_binned_rows():
+    X, queries = 1 + np.random.default_rng(0).random((5000, 1)), np.linspace(0, 1.5, 31)[:, None]
+    fast, exact = (
+        BinnedKDE(bandwidth=0.17, bounds=(0, None), boundary="linear", binning=binning).fit(X)
+        for binning in ("auto", "exact")
+    )
+    assert_promise(fast.score_samples(queries), exact.score_samples(queries))
+
+
+def test_full_matrix_far_along_a_cylinder():
+    X, queries, matrix = np.zeros((1, 2)), np.array([[0.5, 60.0]]), [[1, 0.8], [0.8, 1]]
+    got = BinnedKDE(bandwidth=matrix, period=[1, None]).fit(X).score_samples(queries)
+    assert_allclose(got, naive.log_density(X, queries, matrix, period=[1, None], count=100))
+
+
+def test_full_matrix_with_a_huge_first_row():
+    X, matrix = np.random.default_rng(0).normal(size=(50, 2)), [[1, 0.5], [0.5, 1]]
+    X[0] = 1e30
+    got = BinnedKDE(bandwidth=matrix).fit(X).score_samples(X)
+    assert_allclose(got, naive.log_density(X, X, matrix))

@@ -5,11 +5,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from kernsmooth._core.distribution import tabulate
+from kernsmooth._core.distribution import Distribution, Panels
 
 SHARES = np.linspace(0, 1, 20_001)[1:-1]
 STEPS = np.arange(-12.0, 13.0)
 LADDER = 1.5 ** np.arange(70.0)
+
+
+def tabulate(log_density, edges, support=(-np.inf, np.inf), tolerance=1e-8):
+    panels = Panels(np.zeros(len(edges) - 1), edges[:-1], np.diff(edges))
+    return Distribution(lambda _, at: np.exp(log_density(at)), panels, support, tolerance)
 
 
 @pytest.mark.parametrize(

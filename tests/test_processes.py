@@ -133,7 +133,8 @@ def test_extremes_under_a_memory_cap():
         from kernsmooth import BinnedKDE, BinnedLocalLinearRegressor
         rng = np.random.default_rng(0)
         for n_features in (1, 3):
-            spread = rng.normal(size=(100_000, n_features)) * 10.0 ** rng.integers(99, size=(100_000, 1))
+            spread = rng.normal(size=(100_000, n_features))
+            spread *= 10.0 ** rng.integers(99, size=(100_000, 1))
             spikes = np.repeat(rng.normal(size=(2000, n_features)), 50, axis=0)
             for X, bandwidth in [(spread, 1e-9), (spread, 1e100), (spikes, 1e-4)]:
                 density = BinnedKDE(bandwidth=bandwidth).fit(X)

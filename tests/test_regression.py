@@ -265,3 +265,10 @@ def test_score_is_scikit_learns():
     model, y = Regressor(bandwidth=1).fit(X, curve(X)), curve(X)
     assert model.score(X, y) == pytest.approx(r2_score(y, model.predict(X)))
     assert model.score(X, np.ones(50)) == 0
+
+
+def test_a_wide_compact_kernel_in_the_tails():
+    rng = np.random.default_rng(16)
+    X = rng.normal(size=(40_000, 1))
+    y, queries = curve(X) + rng.normal(size=len(X)) / 3, np.linspace(-5, 5, 41)[:, None]
+    assert_textbook(Regressor(bandwidth=1.4, kernel="epanechnikov").fit(X, y), X, y, queries, 1e-3)

@@ -212,3 +212,12 @@ def test_a_constant_first_batch_fixes_no_bins():
         model = BinnedKDE(bandwidth="scott").fit(np.zeros((40_000, 1)))
     expected = BinnedKDE(bandwidth="scott").fit(np.vstack([np.zeros((40_000, 1)), rows]))
     assert_allclose(model.partial_fit(rows).bandwidth_, expected.bandwidth_, rtol=0.02)
+
+
+def test_merging_ties_with_one_stray_row():
+    X, y = np.full((1000, 1), 0.123), np.zeros(1000)
+    X[[0, 700], 0], y[[0, 700]] = (1.0, -0.5), (1.0, 1.0)
+    model, queries = Regressor(bandwidth=1.3), np.linspace(-0.1, 0.35, 91)[:, None]
+    expected = clone(model).fit(X, y).predict(queries)
+    got = merged(model, [400], X, y).predict(queries)
+    assert_allclose(got, expected, rtol=0, atol=REGRESSION_TOLERANCE[1] * y.std())

@@ -99,6 +99,13 @@ def integrate(density: Density, panels: Panels, tolerance: float) -> float:
     return float(_panel_masses(resolve(density, panels, tolerance)[1]).sum())
 
 
+def masses_by_anchor(density: Density, panels: Panels, tolerance: float) -> tuple[Floats, Floats]:
+    """The distinct anchors that have mass, in order, and the mass on each one's panels."""
+    panels, values = resolve(density, panels, tolerance)
+    anchors, owners = np.unique(panels.anchors, return_inverse=True)
+    return anchors, np.bincount(owners, _panel_masses(values)).astype(float)
+
+
 class Distribution:
     """The distribution function of a density scaled to unit mass, and its inverse.
 
@@ -152,22 +159,6 @@ class Distribution:
 
         in_threads(look_up, range(0, len(given), _LOOKUPS_PER_TASK))
         return out[: len(given)]
-
-
-def tabulate(
-    log_density: Callable[[Floats], Floats],
-    edges: Floats,
-    support: tuple[float, float] = (-math.inf, math.inf),
-    tolerance: float = 1e-8,
-) -> Distribution:
-    """The distribution of the density whose log, at a 1-D array, is `log_density`.
-
-    Wherever there is mass, the sorted `edges` must be at most about two bandwidths apart; a gap
-    can be one panel. Kinks and jumps are found by cutting panels. By default a smooth density's
-    distribution function is right to about 1e-10; a rough one is cheaper at a looser `tolerance`.
-    """
-    panels = Panels(np.zeros(len(edges) - 1), edges[:-1], np.diff(edges))
-    return Distribution(lambda _, at: np.exp(log_density(at)), panels, support, tolerance)
 
 
 def _cell_cubics(values: Floats, counts: np.ndarray) -> tuple[Floats, Floats, Floats]:

@@ -57,12 +57,10 @@ class Sample:
     def take(self, rows: slice | np.ndarray) -> "Sample":
         """Some of the rows, still with the totals of all."""
         weights, responses = (a if a is None else a[rows] for a in (self.weights, self.responses))
-        # Indexing is slower than `take`, but `take` first copies an array of another layout.
-        is_plain = (
-            isinstance(rows, slice) or rows.dtype == bool or not self.points.flags.c_contiguous
-        )
-        points = self.points[rows] if is_plain else self.points.take(rows, axis=0)
-        return Sample(points, weights, self.totals, responses)
+        # `take` is quicker than indexing, but first copies an array of another layout.
+        if isinstance(rows, slice) or rows.dtype == bool or not self.points.flags.c_contiguous:
+            return Sample(self.points[rows], weights, self.totals, responses)
+        return Sample(self.points.take(rows, axis=0), weights, self.totals, responses)
 
 
 def weighted_sample(

@@ -44,8 +44,8 @@ class StoredEstimator(BaseEstimator):
                 f"This model was stored in format {state['format_version']}, but this kernsmooth "
                 f"reads formats up to {FORMAT_VERSION}. Upgrade kernsmooth to open it."
             )
-        vars(self).update(state["attributes"])
-        if (requests := vars(self).pop("metadata_requests", None)) is not None:
+        self.__dict__.update(state["attributes"])
+        if (requests := self.__dict__.pop("metadata_requests", None)) is not None:
             self._metadata_request = self.get_metadata_routing()
             for method, aliases in requests.items():
                 for name, alias in aliases.items():

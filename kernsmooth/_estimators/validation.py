@@ -40,7 +40,7 @@ def _refuse_non_numbers(values: Any, name: str) -> None:
         raise ValueError(f"{name} has masked values. Drop or fill those rows first.")
     if isinstance(values, list | tuple):
         values = np.asarray(values)
-    dtypes = getattr(values, "dtypes", getattr(values, "dtype", None))
+    dtypes: Any = getattr(values, "dtypes", getattr(values, "dtype", None))
     for dtype in list(dtypes) if hasattr(dtypes, "__len__") and np.ndim(dtypes) else [dtypes]:
         kind = getattr(dtype, "kind", None)
         if kind in ("f", "i", "u", "b"):
@@ -67,6 +67,10 @@ def _is_clean(values: Any, ndim: int) -> bool:
     )
 
 
+def _plain(array: Floats) -> Floats:
+    return np.require(array, requirements=["ALIGNED", "ENSUREARRAY"])
+
+
 def check_points(estimator: BaseEstimator, X: ArrayLike, *, reset: bool = False) -> Floats:
     """`X` as a 2-D float64 array, maybe the caller's own. Finiteness is left to a later pass."""
     if not reset:
@@ -82,7 +86,7 @@ def check_points(estimator: BaseEstimator, X: ArrayLike, *, reset: bool = False)
         X = points.compute()
     _refuse_non_numbers(X, "X")
     points = validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
-    return np.require(points, requirements=["ALIGNED", "ENSUREARRAY"])
+    return _plain(points)
 
 
 def check_table(X: ArrayLike) -> Floats:
@@ -91,7 +95,7 @@ def check_table(X: ArrayLike) -> Floats:
     if not _is_clean(X, 2):
         _refuse_non_numbers(X, "X")
         points = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
-    return np.require(points, requirements="AE")
+    return _plain(points)
 
 
 def check_column(values: ArrayLike, name: str, n_rows: int) -> Floats:
@@ -102,7 +106,7 @@ def check_column(values: ArrayLike, name: str, n_rows: int) -> Floats:
         column = check_array(
             values, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name=name
         )
-        column = np.require(column_or_1d(column, warn=True) if name == "y" else column, None, "AE")
+        column = _plain(column_or_1d(column, warn=True) if name == "y" else column)
     if column.shape != (n_rows,):
         raise ValueError(
             f"{name} has shape {column.shape}, but X has {n_rows} rows. Pass one value per row."

@@ -14,7 +14,6 @@ from scipy.integrate import cumulative_simpson
 
 from kernsmooth._core.density.drawing import accepted
 from kernsmooth._core.density.model import BinnedDensity
-from kernsmooth._core.distribution import integrate
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.moments import Moment, Moments, Sums
 from kernsmooth._core.grids import density_on_grid
@@ -64,7 +63,7 @@ class LinearBoundaryDensity(BinnedDensity):
         """By quadrature, or from draws where the kernel is too narrow for that to be quick."""
         n_features = len(self.bandwidth)
         if n_features == 1:
-            return math.log(integrate(self._height, *self._panels()))
+            return math.log(self._line.total())
         limits = self.limits(1e-7)
         deviations = self.bandwidth * math.sqrt(self.scheme.kernel.variance(n_features))
         counts = np.ceil(np.ptp(limits, axis=1) / (2 * deviations))

@@ -9,10 +9,10 @@ import numpy as np
 from kernsmooth._core.checks import require_finite
 from kernsmooth._core.density.drawing import Mixture, accepted
 from kernsmooth._core.density.leave_out import leave_out
+from kernsmooth._core.density.line_mass import LineMass
 from kernsmooth._core.density.products import gaussian_grid, suits_products
 from kernsmooth._core.density.skewed import SkewedSums
-from kernsmooth._core.density.support import covering_panels
-from kernsmooth._core.distribution import Distribution, Panels
+from kernsmooth._core.distribution import Distribution
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.images import Images
 from kernsmooth._core.engine.lattice import Scheme
@@ -170,26 +170,15 @@ class BinnedDensity:
                 sums = self._images.summed(inside, partial(evaluate, rows))
                 use(span if is_inside.all() else rows, inside, sums)
 
-    def _height(self, anchors: Floats, offsets: Floats) -> Floats:
-        """The density of one feature before it is normalised."""
-        points = (anchors + offsets).clip(*self.domain.box[0])[:, None]
-        return np.exp(self._log_sums(points, -self._log_scale))
+    @property
+    def _line(self) -> LineMass:
+        """For one feature, before the density is normalised."""
+        height = partial(self._log_sums, log_factor=-self._log_scale)
+        return LineMass(height, self.summary, self.scheme.kernel, self.bandwidth[0], self.domain)
 
     @cached_property
     def _distribution(self) -> Distribution:
-        panels, tolerance = self._panels()
-        low, high = self.domain.box[0]
-        if self.scheme.kernel.is_compact:
-            ends = panels.anchors + panels.starts
-            low, high = max(low, ends[0]), min(high, ends[-1] + panels.widths[-1])
-        return Distribution(self._height, panels, (low, high), tolerance)
-
-    def _panels(self) -> tuple[Panels, float]:
-        """Where the mass of one feature lies, and the tolerance to integrate it to."""
-        kernel, points = self.scheme.kernel, self._mixture.points[:, 0]
-        panels = covering_panels(points, kernel, float(self.bandwidth[0]), self.domain)
-        is_exact = not len(self.summary.keys) and len(panels.widths) < 2**12
-        return panels, (1e-13 if is_exact else 1e-7) if kernel.is_gaussian else 1e-6
+        return self._line.distribution()
 
     @cached_property
     def _mixture(self) -> Mixture:
@@ -201,4 +190,5 @@ class BinnedDensity:
         if self._correlation is not None:
             bandwidth = bandwidth * math.sqrt(np.linalg.eigvalsh(self._correlation)[-1])
         log_bound = math.log(self.summary.totals.weight / self._sums.tolerance)
-        return Images(self._mirrors, self.scheme.kernel, bandwidth, log_bound)
+        is_skewed = self._correlation is not None
+        return Images(self._mirrors, self.scheme.kernel, bandwidth, log_bound, is_skewed)

@@ -16,7 +16,7 @@ from kernsmooth._loops.products import WIDTH, add_products, gaussian_factors
 
 _MOST_VALUES = 2**24  # in any one array
 _POINT_COST = 20_000  # multiplications that take as long as one point's own sum
-_TASK_COST = 3 * 10**7
+_TASK_COST = 10**7
 _ROWS_PER_ITEM = 32
 
 
@@ -58,13 +58,13 @@ def _from_nodes(sums: KernelSums, axes: list[Floats]) -> Floats:
     for feature, axis in enumerate(axes):
         distinct, which = np.unique(keys[:, feature], return_inverse=True)
         cells = distinct[:, None] * tile_side(n_features) + np.arange(-1, side - 1)
-        places = cells.ravel() / summary.lattice.scales[feature]
+        places = cells / summary.lattice.scales[feature]
         factors = _factors(places, axis, sums.node_metric, feature)
         keys[:, feature] = 0
         tiles = Tiles.of_keys(keys)
         values = values.reshape(len(keys), side, -1)
         out = aligned_zeros((len(tiles), values.shape[2], len(axis)))
-        _add(values, factors.reshape(len(distinct), side, -1), which, tiles.find_keys(keys), out)
+        _add(values, factors, which, tiles.find_keys(keys), out)
         keys, values = tiles.keys, out
     values *= sums.node_gain
     return values
@@ -72,14 +72,10 @@ def _from_nodes(sums: KernelSums, axes: list[Floats]) -> Floats:
 
 def _add_kept_rows(sums: KernelSums, axes: list[Floats], grid: Floats) -> None:
     """Kept rows come in whole leaves, so they divide into items."""
-    points, weights = sums.summary.points, sums.summary.values[WEIGHT]
-    first, *middle, last = (
-        _factors(points[:, feature], axis, sums.metric, feature).reshape(
-            -1, _ROWS_PER_ITEM, len(axis)
-        )
-        for feature, axis in enumerate(axes)
-    )
-    first *= weights.reshape(-1, _ROWS_PER_ITEM, 1)
+    places = sums.summary.points.T.reshape(len(axes), -1, _ROWS_PER_ITEM)
+    *others, last = (_factors(places[i], axis, sums.metric, i) for i, axis in enumerate(axes))
+    first, *middle = (each.swapaxes(1, 2).reshape(*places.shape[1:], -1) for each in others)
+    first *= sums.summary.values[WEIGHT].reshape(-1, _ROWS_PER_ITEM, 1)
     items = np.arange(len(first))
     if not middle:
         _add(first, last, items, 0 * items, grid)
@@ -94,7 +90,7 @@ def _add_kept_rows(sums: KernelSums, axes: list[Floats], grid: Floats) -> None:
 
 
 def _factors(places: Floats, axis: Floats, metric: Floats, feature: int) -> Floats:
-    factors = aligned_zeros((len(places), len(axis)))
+    factors = aligned_zeros((len(places), len(axis) // WIDTH, places.shape[1], WIDTH))
     gaussian_factors(np.ascontiguousarray(places), axis, metric[:, feature, None].copy(), factors)
     return factors
 
@@ -104,4 +100,4 @@ def _add(values: Floats, factors: Floats, which: Integers, targets: Integers, ou
         add_products(values, factors, which, targets, rows.start, rows.stop, out)
 
     n_rows = values.shape[2]
-    in_threads(work, spans(n_rows, _TASK_COST * n_rows // (values.size * factors.shape[2])))
+    in_threads(work, spans(n_rows, _TASK_COST * n_rows // (values.size * out.shape[2])))

@@ -47,7 +47,9 @@ class SkewedSums:
     def __init__(self, summary: Summary, scheme: Scheme, bandwidth: Floats, correlation: Floats):
         self.summary = summary
         points, values, n_nodes = summary.as_rows()
-        self.frame = Frame.of(points[values[WEIGHT].argmax()].copy(), bandwidth, correlation)
+        # An outlier as the origin would round the other rows together.
+        origin = np.quantile(points[:: len(points) // 512 + 1], 0.5, axis=0, method="lower")
+        self.frame = Frame.of(origin, bandwidth, correlation)
         unit = np.ones(len(bandwidth))
 
         def part(rows: slice, frame: Frame) -> tuple[Frame, KernelSums]:

@@ -17,6 +17,7 @@ from kernsmooth._loops.jit import Floats, Integers
 Evaluate = Callable[[Integers | slice, Floats, Floats | None], Sums]
 
 _MOST_IMAGES = 2**21  # at once
+_MOST_SKEWED_IMAGES = 2**12  # of one far query
 _COMPACT_REACH = 1.5  # binning blurs a little beyond the radius
 
 
@@ -35,6 +36,7 @@ class Images:
     kernel: Kernel
     bandwidth: Floats  # of a skewed kernel, that of an upright one which covers it
     log_bound: float  # of the rows' total weight, over the share of a sum that may be left out
+    is_skewed: bool = False
 
     def summed(self, points: Floats, evaluate: Evaluate) -> Sums:
         """Add the sums over all the images of points inside."""
@@ -89,6 +91,10 @@ class Images:
         # Every row has an image within one interval, and much farther ones add nothing to that.
         bandwidths = min(math.sqrt(spare), self.kernel.reach(1e-20) + _COMPACT_REACH)
         count = int(bandwidths * self.bandwidth[axis] / (high - low)) + 1
+        if self.is_skewed:  # but far along another axis, a farther image can be the nearest
+            most = _MOST_SKEWED_IMAGES ** (1 / np.isfinite(np.diff(self.domain.box)).sum()) / 2
+            wanted = math.sqrt(spare) * self.bandwidth[axis] / (high - low) + 1
+            count = max(count, int(min(wanted, most)))
         return np.r_[-count:0, 1 : count + 1]
 
     def _moved(self, found: _Found, axis: int, turns: Integers) -> _Found:

@@ -25,7 +25,7 @@ _REGRESSION = {
     "gaussian": ((16, 8), (5, 32), (3, 48)),
     "exponential": ((64, 32), (4, 700), (3, 1500)),
     "tophat": ((1024, 200), (8, 16000), (6, 100_000)),
-    "other": ((64, 64), (8, 700), (6, 4000)),
+    "other": ((256, 256), (8, 700), (6, 4000)),
 }
 # Limits on refining the bins for narrow bands of rows: see `detail.py`.
 _MOST_DETAIL, _MOST_JOINT_DETAIL = (2**12, 2**10, 2**7), (2**12, 2**13, 2**9)

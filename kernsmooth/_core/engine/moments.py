@@ -108,7 +108,7 @@ class Sums:
         shifts = np.full(len(touched), _EMPTY)
         np.maximum.at(shifts, places, other._shifts_with_weight())
         other = other._at_shifts(shifts[places])
-        added = np.array([np.bincount(places, row) for row in (*other.values, other.binned)])
+        added = np.array([np.bincount(places, row) for row in (*other.values, other.binned)], float)
         self.put(touched, self.take(touched) + Sums(self.moments, added[:-1], shifts, added[-1]))
 
     def mirrored(self, signs: Floats) -> "Sums":

@@ -137,6 +137,12 @@ class KernelSums:
         kernel, tolerance = self.scheme.kernel, tolerance or self.tolerance
         sums = self._nodes.sums(points, kernel, self.node_metric, moments, tolerance, log_known)
         sums.binned = sums.values[0]
+        if self.scheme.degree is None and kernel.is_gaussian and len(moments) > 1:
+            # A density's further moments are slopes, and a narrower kernel is steeper.
+            axes = [moment.powers.index(1) for moment in moments[1:]]
+            excess, fade = self.node_metric[[direct.EXCESS, direct.FADE]][:, axes, None]
+            offsets = (sums.values[1:] / np.maximum(sums.values[0], 1e-300)).clip(-1e50, 1e50)
+            sums.values[1:] *= 1 + excess / (1 + fade * offsets**2) ** 2
         return sums * self.node_gain
 
     def directly(self, points: Floats, moments: Moments) -> Sums:

@@ -53,7 +53,7 @@ class Line:
 
     def __sub__(self, other: "Line") -> "Line":
         level = self.level - other.level - other.slopes @ (self.centre - other.centre)
-        return Line(level, self.slopes - other.slopes, self.centre, self.can_slope)
+        return Line(float(level), self.slopes - other.slopes, self.centre, self.can_slope)
 
 
 def inverse_covariance(covariance: Floats, can_slope: np.ndarray) -> Floats:
@@ -81,7 +81,8 @@ def reference_line(points: Floats, responses: Floats, can_slope: np.ndarray) -> 
     flat = Line(
         float(responses[middle]), np.zeros(len(can_slope)), points[middle].copy(), can_slope
     )
-    if not can_slope.any() or len(points) < len(can_slope) + 4:
+    # A line fits a few rows by chance, however many others are tied.
+    if not can_slope.any() or np.count_nonzero(responses != flat.level) < len(can_slope) + 3:
         return flat
     table = np.vstack([(points - flat.centre).T, responses - flat.level])
     units = np.abs(table).max(axis=1) + 1e-300

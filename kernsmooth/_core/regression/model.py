@@ -185,7 +185,7 @@ class LocalRegression:
         linear = self._terms.gram[0, 1 : 1 + len(self._bandwidth)]
         offsets = fit.means(linear) * self._bandwidth[:, None] * (1 - fit.slope_scale)
         variance = np.einsum("aq,ab,bq->q", offsets, self._global.precision, offsets)
-        return variance / self.summary.totals.n_effective
+        return np.maximum(variance, 0.0) / self.summary.totals.n_effective
 
     @cached_property
     def _stand_in(self) -> KernelSums:
