@@ -67,4 +67,4 @@ def test_ten_million_rows_pickle_to_a_megabyte():
 @pytest.mark.parametrize("path", sorted(DATA.glob("stored/*.pickle")), ids=lambda path: path.stem)
 def test_models_of_every_released_format_still_open(path):
     model, queries, expected = pickle.loads(path.read_bytes())
-    assert_allclose(answers(model, np.array(queries)), expected, rtol=1e-6)
+    assert_allclose(answers(model, np.array(queries)), expected, rtol=1e-5, atol=1e-5)

@@ -33,7 +33,7 @@ def add_products(
     stop: int,
     out: Floats,
 ) -> None:
-    """`out[targets[t], start:stop] += values[t].T[start:stop] @ factors[which[t]]`, strip by strip."""
+    """`out[targets[t], start:stop] += values[t].T[start:stop] @ factors[which[t]]`, for each t."""
     _, depth, n_rows = values.shape
     width = WIDTH * factors.shape[1]
     for item in range(len(values)):

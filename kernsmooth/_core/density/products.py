@@ -29,11 +29,14 @@ def suits_products(sums: KernelSums, axes: tuple[Floats, ...]) -> bool:
         return False
     shape = [len(axis) + -len(axis) % WIDTH for axis in axes]
     depth = len(summary.points) + len(np.unique(summary.keys[:, -1])) * patch_side(len(axes))
-    largest = max(math.prod(shape), math.prod(shape[:-1]) * _ROWS_PER_ITEM, max(shape) * depth)
-    largest = max(largest, math.prod(shape[:-1]) * (depth - len(summary.points)))
-    largest = max(largest, summary.nodes.size * shape[0] // patch_side(len(axes)) // 2)
+    sizes = (  # of the grid, the factors, and the results of the last step but one and the first
+        math.prod(shape),
+        max(shape) * depth,
+        math.prod(shape[:-1]) * (depth - len(summary.points)),
+        summary.nodes.size * shape[0] // patch_side(len(axes)) // 2,
+    )
     cost = math.prod(shape) * depth
-    return largest <= _MOST_VALUES and cost < _POINT_COST * math.prod(map(len, axes))
+    return max(sizes) <= _MOST_VALUES and cost < _POINT_COST * math.prod(map(len, axes))
 
 
 def gaussian_grid(sums: KernelSums, axes: tuple[Floats, ...]) -> Floats:

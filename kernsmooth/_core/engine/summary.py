@@ -118,20 +118,29 @@ class Summary:
 
 
 def summarise(
-    sample: Sample, lattice: Lattice | None, line: Line | None = None, admit: Admit | None = None
+    sample: Sample,
+    lattice: Lattice | None,
+    line: Line | None = None,
+    admit: Admit | None = None,
+    likely_keys: Integers | None = None,
 ) -> Summary:
     """Summarise in one pass, which also refuses values that are not finite.
 
-    With a `line`, the responses' residuals from it are summarised too. Until the result is
-    `ordered` or `detached`, it may share memory with the sample.
+    With a `line`, the responses' residuals from it are summarised too. `likely_keys` are tiles
+    known to be crowded. Until the result is `ordered` or `detached`, it may share memory with the
+    sample.
     """
     n_channels = 1 if line is None else 3 + (sample.weights is not None)
     keys = np.empty((0, sample.n_features), np.int64)
     nodes = np.empty((n_channels, 0, 0 if lattice is None else patch_size(sample.n_features)))
     if lattice is not None and len(sample.points) > _ROWS_WITHOUT_PILOT:
-        tiles = pilot_tiles(
-            sample.points, lattice, most_tiles(sample.n_features, n_channels), admit
-        )
+        if likely_keys is not None and 0 < 8 * len(likely_keys) * nodes.shape[2] < len(
+            sample.points
+        ):
+            tiles = Tiles.of_keys(likely_keys)
+        else:
+            room = most_tiles(sample.n_features, n_channels)
+            tiles = pilot_tiles(sample.points, lattice, room, admit)
         if len(tiles):
             keys, nodes = tiles.keys, np.zeros((n_channels, len(tiles), nodes.shape[2]))
             coefficients = None if line is None else line.coefficients
@@ -142,7 +151,9 @@ def summarise(
     values = _channels(sample, line)
     if line is not None:
         require_finite(np.array([nodes[RESIDUAL].sum(), values[RESIDUAL].sum()]), "y")
-    return Summary(sample.totals, lattice, keys, nodes, sample.points, values, line).settled()
+    summary = Summary(sample.totals, lattice, keys, nodes, sample.points, values, line)
+    is_settled = lattice is not None and len(keys) and len(sample.points) < lattice.crowd
+    return summary if is_settled else summary.settled()
 
 
 def _channels(sample: Sample, line: Line | None) -> Floats:

@@ -11,7 +11,7 @@ from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.merging import merged
 from kernsmooth._core.engine.summary import RESIDUAL, SQUARED_RESIDUAL, WEIGHT, Summary, summarise
-from kernsmooth._core.engine.trend import Line, reference_line
+from kernsmooth._core.engine.trend import reference_line
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors.problem import Condensed, Problem
@@ -74,14 +74,17 @@ def record_of(
     settings: Settings,
     lattice: Lattice | None,
     glimpse: Glimpse,
-    line: Line | None = None,
+    earlier: Summary | None = None,
 ) -> Record:
-    """Summarise rows; residuals are from `line` if given."""
-    if sample.responses is not None and line is None:
+    """Summarise rows; the `earlier` rows of a stream lend their line and their tiles."""
+    line, keys = (None, None) if earlier is None else (earlier.line, earlier.keys)
+    if sample.responses is not None and line is not None:
+        line = line.suited_to(sample.points, sample.responses)
+    elif sample.responses is not None:
         can_slope = (settings.domain.periods == 0) & bool(settings.scheme.degree)
         line = reference_line(sample.points, sample.responses, can_slope)
     admit = None if settings.domain.is_open else settings.domain.admitted
-    return Record(summarise(sample, lattice, line, admit), glimpse)
+    return Record(summarise(sample, lattice, line, admit, keys), glimpse)
 
 
 def joint_record(records: Sequence[Record]) -> Record:

@@ -128,10 +128,7 @@ class Stream:
     def with_batch(self, sample: Sample) -> "Stream":
         stream = Stream(self.fit) if "fit" in vars(self) else self
         summary, glimpse = stream.base.record.summary, glimpse_of(sample, self.settings)
-        line = summary.line
-        if line is not None and sample.responses is not None:
-            line = line.suited_to(sample.points, sample.responses)
-        record = record_of(sample, self.settings, summary.lattice, glimpse, line)
+        record = record_of(sample, self.settings, summary.lattice, glimpse, summary)
         return stream.with_record(Record(record.summary.detached(), glimpse))
 
     def with_record(self, record: Record) -> "Stream":
