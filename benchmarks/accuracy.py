@@ -52,5 +52,5 @@ if __name__ == "__main__":
     cases = [(rng.lognormal(size=(N_ROWS, d)) / 2, 0.15 * d) for d in (1, 2, 3)]
     for kernel in naive.KERNELS[1:]:
         print_row(f"`{kernel}`", [kernel_error(kernel, *case) for case in cases])
-    ties = [(rng.integers(3, size=(N_ROWS, d)) * 1.37, 1.0) for d in (1, 2, 3)]
+    ties = [(rng.integers(2, size=(N_ROWS, d)) * 1.37, 1.0) for d in (1, 2, 3)]
     print_row("`tophat`, ties", [kernel_error("tophat", *case) for case in ties])

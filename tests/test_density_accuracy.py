@@ -41,7 +41,7 @@ def test_promise_on_awkward_data(shape, n_features):
 def test_promise_around_one_heavy_tie_wherever_it_lies_in_its_cell(n_features):
     rng = np.random.default_rng(0)
     for place in [np.zeros(n_features), *rng.random((5, n_features))]:
-        X = np.tile(place, (600, 1))
+        X = np.tile(place, (1500, 1))
         model = BinnedKDE(bandwidth=1.0).fit(X)
         assert_matches_plain_sum(model, X, queries_around(rng, X, 1.0, 300, 1e4))
 

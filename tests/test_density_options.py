@@ -76,10 +76,10 @@ def test_worked_values(copies):
     even = np.repeat((np.arange(500) + 0.5) / 500, copies)[:, None]
     bounded = BinnedKDE(bandwidth=0.05, bounds=(0, 1)).fit(even)
     assert_allclose(bounded.pdf([[0], [1], [-0.01], [1.01]]), [1, 1, 0, 0], atol=1e-5)
-    hours = np.repeat([23.5, 23.9, 0.2], 10 * copies)[:, None]
+    hours = np.repeat([23.5, 23.9, 0.2], 20 * copies)[:, None]
     periodic = BinnedKDE(bandwidth=0.5, period=24).fit(hours - 48)
     assert_allclose(periodic.pdf([[0], [24], [-2400]]), 0.6675, atol=5e-5)
-    pair = BinnedKDE(bandwidth=1).fit(np.repeat([[-1], [1]], 10 * copies, axis=0))
+    pair = BinnedKDE(bandwidth=1).fit(np.repeat([[-1], [1]], 20 * copies, axis=0))
     assert pair.ppf(0.975) == pytest.approx(2.6461, abs=1e-4)
 
 

@@ -198,7 +198,7 @@ def test_period_acts_as_endless_copies(n_rows, bandwidth):
 @pytest.mark.parametrize(("binning", "tolerance"), [("exact", 1e-9), ("auto", 2e-2)])
 def test_effective_dof_is_the_trace(n_features, degree, binning, tolerance):
     rng = np.random.default_rng(10)
-    X, weights = rng.random((800, n_features)), rng.uniform(0.5, 1, 800)
+    X, weights = rng.random((1100, n_features)), rng.uniform(0.5, 1, 1100)
     model = Regressor(bandwidth=0.1, degree=degree, binning=binning).fit(X, curve(X), weights)
     own = [naive.smoother(X, x, 0.1, degree, weights=weights)[0][0, i] for i, x in enumerate(X)]
     assert model.effective_dof_ == pytest.approx(sum(own), rel=tolerance)

@@ -116,7 +116,9 @@ def _bin_rows(
     responses = (
         None if line is None or sample.responses is None else frozen(sample.responses[:, None])
     )
-    rows = (frozen(points), lattice.scales, tiles.finder(points), spline, weights, responses)
+    # A density compiles one loop for both cases, which shortens its first search.
+    given = None if responses is not None and sample.weights is None else weights
+    rows = (frozen(points), lattice.scales, tiles.finder(points), spline, given, responses)
     has_copies = len(points) > 8 * nodes.size and _repeats_nodes(points, lattice)
     copies = np.zeros((4, *nodes.shape)) if has_copies else nodes[None]
     found, start = [np.empty(0, np.int64)], 0

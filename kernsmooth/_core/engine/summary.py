@@ -17,7 +17,7 @@ from kernsmooth._loops.tiles import FARTHEST_CELL
 # The channels. A density has only the first; r is the residual from the summary's line.
 WEIGHT, RESIDUAL, SQUARED_RESIDUAL, SQUARED_WEIGHT = range(4)  # w, w r, w r**2, w**2
 
-FEW_ROWS = 512  # are summed exactly, at no cost worth saving
+FEW_ROWS = 1000  # are summed exactly, which is quicker unless queries far outnumber them
 _ROWS_WITHOUT_PILOT = 2**14
 _LEAST_BINS = 4
 

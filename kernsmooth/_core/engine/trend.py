@@ -23,7 +23,8 @@ class Line:
 
     @property
     def coefficients(self) -> Floats:
-        return np.concatenate([[self.level], self.slopes, self.centre])
+        sloping = (self.slopes, self.centre) if self.slopes.any() else ()
+        return np.concatenate([[self.level], *sloping])
 
     def rise(self, points: Floats) -> Floats | float:
         """The line less its level, which is kept apart since it may dwarf the rest."""
