@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from harness import Job, report
+from harness import Job
 from statsmodels.nonparametric.kernels_asymmetric import pdf_kernel_asym
 
 from kernsmooth import AsymmetricKDE
@@ -69,7 +69,3 @@ def jobs():
     yield from map(beside_statsmodels, ["gamma", "beta"])
     for method in ("continuous", "gamma"):
         yield from beside_scoring(method)
-
-
-if __name__ == "__main__":
-    report(jobs())

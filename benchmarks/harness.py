@@ -19,7 +19,7 @@ class Job(NamedTuple):
 def best_time(function, seconds=SECONDS_PER_SIDE):
     """The best of several runs, and the last result. A first run that compiles never wins."""
     times = []
-    while not times or (sum(times[1:]) < seconds and len(times) < 200 and min(times) < 20):
+    while not times or (sum(times[1:]) < seconds and len(times) < 200 and min(times) < 10):
         start = time.perf_counter()
         result = function()
         times.append(time.perf_counter() - start)
