@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -14,8 +14,9 @@ flights = np.loadtxt(Path(__file__).with_name("flights.csv.gz"), delimiter=",", 
 minutes, delays = flights[:, :1], flights[:, 2]
 
 pipeline = make_pipeline(FunctionTransformer(lambda X: X / 60), BinnedLocalLinearRegressor())
-grid = {"binnedlocallinearregressor__bandwidth": np.geomspace(0.02, 4, 12)}
-search = GridSearchCV(pipeline, grid).fit(minutes, delays)
+grid = {"binnedlocallinearregressor__bandwidth": np.geomspace(0.1, 4, 12)}
+# The same flight leaves at the same minute each day, so whole minutes are held out together.
+search = GridSearchCV(pipeline, grid, cv=GroupKFold()).fit(minutes, delays, groups=minutes[:, 0])
 print(f"Best bandwidth: {search.best_estimator_[-1].bandwidth_[0]:.2f} hours")
 
 display = SmootherDisplay.from_estimator(search, coverage=0.95)

@@ -272,3 +272,11 @@ def test_a_wide_compact_kernel_in_the_tails():
     X = rng.normal(size=(40_000, 1))
     y, queries = curve(X) + rng.normal(size=len(X)) / 3, np.linspace(-5, 5, 41)[:, None]
     assert_textbook(Regressor(bandwidth=1.4, kernel="epanechnikov").fit(X, y), X, y, queries, 1e-3)
+
+
+def test_ties_that_differ_by_rounding_are_still_binned():
+    whole = np.random.default_rng(17).integers(10, size=(20_000, 2))
+    X = np.where(np.arange(20_000)[:, None] % 2, whole * 0.1, whole / 10)
+    model = Regressor(bandwidth=0.03).fit(X, curve(X))
+    assert is_binned(model)
+    assert_textbook(model, X, curve(X), X[:10], REGRESSION_TOLERANCE[2])

@@ -15,6 +15,7 @@ from kernsmooth._loops.jit import Floats
 _DETAIL_FOR_TIES = (4, 2, 2)  # their slopes rest on the faint weights of the next ones
 _COLLINEAR = 1e-12  # of the variance along a band: a thinner band is rounding error
 _MOST_OBLIQUE_DETAIL = 8  # it refines the bins along the band too
+_ROUNDING = 1e-9  # in bandwidths: values this close are ties, as 0.1 + 0.2 and 0.3 are
 _PROBES = 64
 _LEAST_ROWS = 12  # in a window, to tell a narrow band from chance
 
@@ -62,7 +63,8 @@ def _along(values: Floats, n_features: int) -> float:
     first, stop = np.searchsorted(values, (probes - 2, probes + 2), "right")
     first = np.minimum(first, stop - 1)
     spans = np.where(stop - first >= _LEAST_ROWS, values[stop - 1] - values[first], np.inf).tolist()
-    is_tie = [span < 1e-300 for span in spans]
+    rounding = _ROUNDING * min(values[-1] - values[0], 1.0) + 1e-300
+    is_tie = [span < rounding for span in spans]
     narrow = sorted(math.inf if tie else span for span, tie in zip(spans, is_tie, strict=True))
     wanted = 2 / narrow[0]
     if sum(is_tie) > len(spans) // 8:

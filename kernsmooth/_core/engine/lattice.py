@@ -29,6 +29,7 @@ _REGRESSION = {
 }
 # Limits on refining the bins for narrow bands of rows: see `detail.py`.
 _MOST_DETAIL, _MOST_JOINT_DETAIL = (2**12, 2**10, 2**7), (2**12, 2**13, 2**9)
+_MOST_DENSITY_DETAIL = 4  # a density has no slope to resolve
 _LONGEST_RADIAL_FILTER = (2**16, 400, 52)  # bins from its centre
 # The share of a binned sum that may be left out, by cutting taps or skipping rows.
 _TOLERANCE = (2e-6, 5e-4, 3e-3)
@@ -83,6 +84,8 @@ class Scheme:
     def afforded(self, detail: Floats) -> Floats | None:
         """As much of the wanted refinement as filters can afford; None if that is too little."""
         n_features = len(detail)
+        if self.degree is None:
+            detail = detail.clip(max=_MOST_DENSITY_DETAIL)
         if self.kernel.is_gaussian:
             afforded = detail.clip(max=_MOST_DETAIL[n_features - 1])
             while afforded.prod() > _MOST_JOINT_DETAIL[n_features - 1]:
