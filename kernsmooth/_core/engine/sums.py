@@ -94,7 +94,7 @@ class KernelSums:
 
         def settle(span: slice) -> None:
             chunk = later[span]
-            use(chunk, self._settled(points.take(chunk, axis=0), log_known[chunk], patches))
+            use(chunk, self._settled(points[chunk], log_known[chunk], patches))
 
         moments, count = patches.moments, len(points if rows is None else rows)
         cost = len(moments) * 2 * 4 ** (points.shape[1] - 1)
