@@ -221,3 +221,9 @@ def test_merging_ties_with_one_stray_row():
     expected = clone(model).fit(X, y).predict(queries)
     got = merged(model, [400], X, y).predict(queries)
     assert_allclose(got, expected, rtol=0, atol=REGRESSION_TOLERANCE[1] * y.std())
+
+
+def test_merging_rows_that_are_all_too_far_out_to_bin():
+    X = np.repeat([[1e30], [2e30]], 800, axis=0)
+    model = BinnedKDE(bandwidth=1).fit(X).merge(BinnedKDE(bandwidth=1).fit(X))
+    assert_allclose(model.pdf([[1e30]]), 0.5 / np.sqrt(2 * np.pi))

@@ -138,5 +138,5 @@ def _repeats_nodes(points: Floats, lattice: Lattice) -> bool:
     if points.shape[1] > 1:  # a row then makes enough adds of its own to hide the wait
         return False
     with np.errstate(all="ignore"):
-        steps = np.abs(points[1:65, 0] - points[:64, 0])
+        steps = np.abs(np.diff(points[:65, 0]))
         return bool(np.count_nonzero(steps < 4 / lattice.scales[0]) > 1)
