@@ -2,8 +2,10 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +19,19 @@ Integers = NDArray[np.int64]
 # Loops never allocate, so they do without reference counting, which is slow to compile and run.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
-# Numba's cache notices neither a changed callee in another file nor bounds checking.
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_DIGEST = hashlib.sha256(_SOURCES + repr(numba.config.BOUNDSCHECK).encode()).hexdigest()[:12]
+
+@cache
+def _digest(module: str) -> str:
+    """Of a file of loops and those that it imports: Numba's cache misses a change to a callee."""
+    source = Path(__file__).with_name(f"{module}.py").read_text("utf-8")
+    imported = re.findall(r"^from kernsmooth\._loops\.(\w+) import", source, re.MULTILINE)
+    parts = source, repr(numba.config.BOUNDSCHECK), *map(_digest, imported)
+    return hashlib.sha256("".join(parts).encode()).hexdigest()[:12]
 
 
 def loop(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a loop that Python calls, and cache it on disk."""
-    function.__qualname__ += f"_{_DIGEST}"
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).stem)}"
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # raised where no cache folder is writable
         compiled.enable_caching()
