@@ -42,6 +42,7 @@ def run(code, **environment):
     command = [sys.executable, "-c", textwrap.dedent(code)]
     result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+    return result.stdout
 
 
 @models
@@ -108,6 +109,42 @@ def test_no_cache_folder_is_needed():
         assert abs(BinnedKDE(bandwidth=1).fit([[0]]).pdf([[0]])[0] - 0.39894) < 1e-5
         """
     )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_FSIZE")
+@pytest.mark.parametrize("most_bytes", [0, 4000], ids=["nothing fits", "only an index fits"])
+def test_a_full_cache_folder_is_done_without(most_bytes, tmp_path):
+    code = f"""
+        import resource
+        import numpy as np
+        from kernsmooth._loops.jit import frozen
+        from kernsmooth._loops.weights import weight_totals
+        resource.setrlimit(resource.RLIMIT_FSIZE, ({most_bytes}, {most_bytes}))
+        print(weight_totals(frozen(np.arange(5.0)))[2])
+        """
+    assert float(run(code, NUMBA_CACHE_DIR=str(tmp_path))) == 10
+    assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_a_disabled_compiler_is_named():
+    with pytest.raises(AssertionError, match=r"ImportError: .*Unset that variable"):
+        run("import kernsmooth", NUMBA_DISABLE_JIT="1")
+
+
+def test_large_calls_work_after_the_main_thread_has_ended():
+    code = """
+        import atexit, threading
+        import numpy as np
+        from kernsmooth import BinnedKDE
+        X = np.random.default_rng(0).normal(size=(1_000_000, 1))
+        def score():
+            print(BinnedKDE(bandwidth=0.1).fit(X).score(X))
+        score()
+        threading.Thread(target=lambda: (threading.main_thread().join(), score())).start()
+        atexit.register(score)
+        """
+    first, *later = run(code, NUMBA_NUM_THREADS="2").split()
+    assert later == [first, first]
 
 
 @pytest.mark.parametrize("options", [{}, {"bounds": (-1e3, 1e3)}, {"period": 3.0}])

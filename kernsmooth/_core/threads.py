@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
@@ -41,12 +41,24 @@ def in_threads(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Re
             waiting.clear()
 
     # The caller works too, and waits for no thread that has not begun, so calls can nest.
-    extras = [_pool().submit(drain) for _ in range(n_extra)]
+    extras = _started(drain, n_extra)
     drain()
     for extra in extras:
         if not extra.cancel():
             extra.result()
     return results
+
+
+def _started(work: Callable[[], None], count: int) -> list[Future[None]]:
+    """Give `work` to `count` threads, or to fewer once the main thread has ended."""
+    futures = []
+    try:
+        for _ in range(count):
+            futures.append(_pool().submit(work))
+    except RuntimeError as error:
+        if "cannot schedule" not in str(error):  # any other failure leaves the work in the queue
+            raise
+    return futures
 
 
 @cache

@@ -11,6 +11,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -18,6 +19,27 @@ Integers = NDArray[np.int64]
 
 # Loops never allocate, so they do without reference counting, which is slow to compile and run.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+if numba.config.DISABLE_JIT:
+    raise ImportError(
+        "kernsmooth's loops use vector instructions that exist only once compiled, so it cannot "
+        "run with NUMBA_DISABLE_JIT set. Unset that variable."
+    )
+
+
+class _OptionalCache(FunctionCache):
+    """A disk cache that a loop does without if the disk is full, or refuses."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(OSError):
+            return super().load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except OSError:
+            with suppress(OSError):
+                self.flush()  # the index is written first, and may now name an older file
 
 
 @cache
@@ -34,7 +56,7 @@ def loop(function: Callable[..., Any]) -> Callable[..., Any]:
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).stem)}"
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # raised where no cache folder is writable
-        compiled.enable_caching()
+        compiled._cache = _OptionalCache(function)
     return compiled
 
 
