@@ -1,0 +1,42 @@
+"""Kernel sums at many bandwidths from one summary: Pham's "bin once, try many bandwidths"."""
+
+from functools import cached_property
+
+import numpy as np
+
+from kernsmooth._core.engine.lattice import Scheme
+from kernsmooth._core.engine.merging import merged
+from kernsmooth._core.engine.summary import Summary
+from kernsmooth._core.engine.sums import KernelSums
+from kernsmooth._loops.jit import Floats
+
+
+def rung_bandwidths(finest: Floats, widest: Floats, ratio: float) -> Floats:
+    """From `finest`, in steps of `ratio`, until every feature has reached `widest`."""
+    n_steps = np.ceil(np.log(widest / finest).max() / np.log(ratio) - 1e-9)
+    return finest * ratio ** np.arange(max(n_steps, 0) + 1)[:, None]
+
+
+class Ladder:
+    """Rungs at `bandwidths`, of shape (n_rungs, n_features), from the finest to the widest.
+
+    Each reads the coarsest summary that serves it, so together they take little more memory than
+    the first. Filtered sums, which can be large, last only as long as the caller holds them.
+    """
+
+    def __init__(self, summary: Summary, scheme: Scheme, bandwidths: Floats) -> None:
+        self._summary, self.scheme, self.bandwidths = summary, scheme, bandwidths
+
+    def __len__(self) -> int:
+        return len(self.bandwidths)
+
+    @cached_property
+    def summaries(self) -> list[Summary]:
+        """Each rung's, as an exact coarsening of the one below."""
+        summaries = [self._summary]
+        for bandwidth in self.bandwidths:
+            summaries.append(merged(summaries[-1:], self.scheme.lattice(bandwidth)))
+        return summaries[1:]
+
+    def sums(self, rung: int) -> KernelSums:
+        return KernelSums(self.summaries[rung], self.scheme, self.bandwidths[rung])
