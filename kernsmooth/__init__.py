@@ -5,6 +5,7 @@ from kernsmooth._estimators.asymmetric_kde import AsymmetricKDE
 from kernsmooth._estimators.binned_kde import BinnedKDE
 from kernsmooth._estimators.regressor import BinnedLocalLinearRegressor
 from kernsmooth._estimators.scoring import least_squares_score
+from kernsmooth._estimators.storage import name_publicly as _name_publicly
 
 __all__ = [
     "AsymmetricKDE",
@@ -14,6 +15,4 @@ __all__ = [
     "least_squares_score",
 ]
 
-# Pickles name a class by its module, and only this one is sure to stay.
-for _estimator in (AsymmetricKDE, BinnedKDE, BinnedLocalLinearRegressor):
-    _estimator.__module__ = __name__
+_name_publicly(__file__, AsymmetricKDE, BinnedKDE, BinnedLocalLinearRegressor)

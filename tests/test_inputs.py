@@ -1,17 +1,23 @@
 """Input as people bring it, and the refusals, for all three estimators."""
 
+import datetime
+import inspect
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from references import load
 from samples import ESTIMATORS, answers, fit_any
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+import kernsmooth
 from kernsmooth import AsymmetricKDE, BinnedKDE, BinnedLocalLinearRegressor
 
 estimators = pytest.mark.parametrize("kind", ESTIMATORS)
@@ -38,6 +44,8 @@ FORMS = {
     "pandas": lambda X, _: pd.DataFrame(X).add_prefix("c"),
     "nullable": lambda X, _: pd.DataFrame(X).astype("Int64"),
     "polars": lambda X, _: pl.DataFrame(X),
+    "categories": lambda X, _: pd.DataFrame(X).astype("category"),
+    "arrow": lambda X, _: pa.table(list(X.T), names=list("ab"[: X.shape[1]])),
     "fortran": lambda X, _: np.asfortranarray(X),
     "strided": lambda X, _: np.repeat(X[::-1], 2, axis=0)[::-2],
     "unmasked": lambda X, _: np.ma.masked_invalid(X),
@@ -77,7 +85,7 @@ def with_value(value, n_rows):
     return X
 
 
-DATES = pd.date_range("2020", periods=3)
+DIGITS = ["1", "2", "3"]
 BAD_ROWS = {
     "NaN": (with_value(np.nan, 50), "NaN"),
     "NaN among many": (with_value(np.nan, 20_000), "NaN"),
@@ -88,9 +96,15 @@ BAD_ROWS = {
     "empty": (np.empty((0, 1)), "0 sample"),
     "text": ([["1"], ["2"]], "text"),
     "text column": (pd.DataFrame({0: ["a", "b"]}), "text"),
-    "datetimes": (DATES.to_numpy()[:, None], "datetimes"),
-    "datetime column": (pd.DataFrame({0: DATES.tz_localize("UTC")}), "datetimes"),
-    "polars datetimes": (pl.DataFrame({"t": DATES.to_numpy()}), "datetimes"),
+    "bytes": (np.array([[b"1"], [b"2"]], object), "text"),
+    "pandas categories": (pd.DataFrame({0: pd.Categorical(DIGITS)}), "text"),
+    "Arrow digits": (pa.table({"a": DIGITS}), "text"),
+    "Arrow dictionary": (pa.table({"a": pa.array(DIGITS).dictionary_encode()}), "text"),
+    "Arrow batch": (pa.record_batch({"a": DIGITS}), "text"),
+    "Arrow in pandas": (pd.DataFrame({0: DIGITS}, dtype=pd.ArrowDtype(pa.string())), "text"),
+    "polars categories": (pl.DataFrame({"a": DIGITS}, {"a": pl.Categorical}), "text"),
+    "polars enumeration": (pl.DataFrame({"a": DIGITS}, {"a": pl.Enum(DIGITS)}), "text"),
+    "times of day": (pl.DataFrame({"t": [datetime.time(9), datetime.time(10)]}), "midnight"),
     "complex": (np.ones((3, 1), complex), "Complex"),
 }
 
@@ -260,11 +274,59 @@ def test_weights_mean_what_they_should(kind, copies):
     assert kind(weighting="relative").fit(X[:2], [0, 1], [1, 3]).n_effective_ == 1.6
 
 
-def test_text_and_datetimes_among_objects_are_refused():
-    with pytest.raises(ValueError, match="text"):
-        BinnedKDE().fit(pd.DataFrame({"a": pd.Categorical(["1", "2"])}))
-    with pytest.raises(TypeError, match="datetimes"):
-        BinnedKDE().fit(np.array([[np.datetime64("2020-01-01")]] * 2, dtype=object))
+@pytest.mark.parametrize(
+    "column",
+    [pa.array(DIGITS), pa.chunked_array([DIGITS]), pl.Series(DIGITS, dtype=pl.Categorical)],
+    ids=lambda column: type(column).__name__,
+)
+def test_digits_are_neither_responses_nor_weights(column):
+    with pytest.raises(ValueError, match="y holds text"):
+        BinnedLocalLinearRegressor().fit(WHOLE[:3], column)
+    with pytest.raises(ValueError, match="sample_weight holds text"):
+        BinnedKDE().fit(WHOLE[:3], sample_weight=column)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [BinnedKDE, AsymmetricKDE])
+def test_one_feature_is_queried_with_scalars_and_vectors(kind):
+    model, shares = kind().fit(pd.DataFrame({"a": WHOLE[:300, 0]})), [0.1, 0.5, 0.9]
+    values = model.ppf(shares)
+    expected = model.pdf(pd.DataFrame({"a": values}))
+    for form in (np.array, list, pd.Series, pl.Series, pa.array, xr.DataArray):
+        assert_allclose(model.cdf(form(values)), shares)
+        assert_array_equal(model.pdf(form(values)), expected)
+    height, share = model.pdf(float(values[1])), model.cdf(model.ppf(0.5))
+    assert isinstance(height, float) and isinstance(share, float)
+    assert (height, share) == (expected[1], pytest.approx(0.5))
+    with pytest.raises(ValueError, match="Reshape"):
+        kind().fit(WHOLE[:300]).pdf([1.0, 2.0])
+
+
+@pytest.mark.parametrize("kind", [BinnedKDE, AsymmetricKDE])
+def test_scipys_layout_is_warned_of(kind):
+    for rows in (WHOLE[:500].T, WHOLE[:50, :1].T.tolist(), WHOLE[:300].reshape(6, 100)):
+        with pytest.warns(UserWarning, match=r"X\.T"):
+            kind(bandwidth=5).fit(rows)
+    with warnings.catch_warnings(action="error"):
+        kind(bandwidth=5).fit(WHOLE[:4].reshape(1, 8)).fit(WHOLE[:300].reshape(20, 30))
+
+
+def test_showing_a_regressor_computes_no_degrees_of_freedom(monkeypatch):
+    model = fit_any(BinnedLocalLinearRegressor(), WHOLE[:300])
+    assert model.effective_dof_ > 1
+    monkeypatch.setattr(type(model), "effective_dof_", property(lambda _: pytest.fail("computed")))
+    assert {"bandwidth_", "predict"} <= set(dir(model))
+    assert "cv_results_" not in dict(inspect.getmembers(model))
+    assert "BinnedLocalLinearRegressor" in model._repr_html_()
+
+
+@pytest.mark.parametrize("name", kernsmooth.__all__)
+def test_the_source_of_each_public_name_is_found(name):
+    public = getattr(kernsmooth, name)
+    assert inspect.getsource(public).startswith((f"class {name}(", f"def {name}("))
+    if inspect.isclass(public):
+        assert "def fit(" in inspect.getsource(public)
+        assert f"ckernsmooth\n{name}\n".encode() in pickle.dumps(public(), protocol=2)
 
 
 def test_a_backward_grid_and_several_coverages_are_refused():

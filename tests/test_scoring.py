@@ -1,8 +1,9 @@
 import naive_selectors
 import numpy as np
 import pytest
+import sklearn
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 from sklearn.neighbors import KernelDensity
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -81,6 +82,37 @@ def test_one_outlier_does_not_rule_a_search_of_a_pipeline():
     grid = {"pipeline__binnedkde__bandwidth": [0.01, 0.3, 3, 30]}
     search = GridSearchCV(pipeline, grid, scoring=least_squares_score).fit(X)
     assert search.best_index_ == 1
+
+
+def weighted_scores(X, weights, bandwidth):
+    for train, test in KFold(3).split(X):
+        model = BinnedKDE(bandwidth=bandwidth).fit(X[train], sample_weight=weights[train])
+        yield least_squares_score(model, X[test], sample_weight=weights[test])
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+@pytest.mark.parametrize("scoring", [least_squares_score, {"score": least_squares_score}])
+def test_a_search_passes_its_weights(is_routed, scoring):
+    if not is_routed and sklearn.__version__.startswith("1.6"):
+        pytest.skip("before 1.7, only routing passes weights to a scorer")
+    X = rows(90, 1)
+    weights = X[:, 0] ** 4
+    with sklearn.config_context(enable_metadata_routing=is_routed):
+        model = BinnedKDE().set_fit_request(sample_weight=True) if is_routed else BinnedKDE()
+        search = GridSearchCV(model, {"bandwidth": [0.1]}, scoring=scoring, refit="score", cv=3)
+        search.fit(X, sample_weight=weights)
+    assert search.best_score_ == pytest.approx(np.mean([*weighted_scores(X, weights, 0.1)]))
+
+
+def test_a_search_inside_another_is_scored_with_weights():
+    X = rows(90, 1)
+    weights = X[:, 0] ** 4
+    options = {"scoring": least_squares_score, "cv": 3, "error_score": "raise"}
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = BinnedKDE().set_fit_request(sample_weight=True)
+        inner = GridSearchCV(model, {"bandwidth": [0.1, 50]}, **options)
+        scores = cross_validate(inner, X, params={"sample_weight": weights}, **options)
+    assert scores["test_score"] == pytest.approx([*weighted_scores(X, weights, 0.1)])
 
 
 def test_is_deterministic():

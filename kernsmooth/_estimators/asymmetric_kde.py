@@ -15,6 +15,7 @@ from kernsmooth._core.checks import check_choice, check_positive
 from kernsmooth._core.kernels import KERNELS
 from kernsmooth._estimators.density import DensityEstimator
 from kernsmooth._estimators.fallback import with_constant_features
+from kernsmooth._estimators.time_parameters import intervals_in_seconds, lengths_in_seconds
 from kernsmooth._estimators.validation import (
     check_bandwidth,
     check_intervals,
@@ -50,7 +51,8 @@ class AsymmetricKDE(DensityEstimator):
         kernel or the radius of a compact one. For Chen's it is b: a kernel at a distance x from
         a bound has a variance of about b x. "auto" suits each method; the other selectors are
         "scott", "silverman", "robust" and "quantile_spacing". A constant feature gets 1.0 from
-        each, with a warning.
+        each, with a warning. Dates and durations in `X` count in seconds; their bandwidth may be
+        a duration, and their bounds dates or durations.
     bandwidth_adjust : float, default=1.0
         Multiplies the bandwidth.
     kernel : str, default="gaussian"
@@ -130,7 +132,8 @@ class AsymmetricKDE(DensityEstimator):
         with unchanged_on_error(self):
             self._check_options()
             points = check_points(self, X, reset=True)
-            bandwidth = check_bandwidth(self.bandwidth, self.n_features_in_, SELECTORS)
+            given = lengths_in_seconds(self, "bandwidth", self.bandwidth)
+            bandwidth = check_bandwidth(given, self.n_features_in_, SELECTORS)
             sample = check_sample(points, sample_weight, self.weighting)
             bounds = self._checked_bounds()
             rows = Rows.from_sample(sample)
@@ -159,6 +162,7 @@ class AsymmetricKDE(DensityEstimator):
 
     def _checked_bounds(self) -> Floats:
         given = _DEFAULT_BOUNDS.get(self.method) if self.bounds is None else self.bounds
+        given = intervals_in_seconds(self, "bounds", given)
         bounds = check_intervals("bounds", given, self.n_features_in_)
         needed = {"gamma": 1, "beta": 2}.get(self.method)
         if needed and (np.isfinite(bounds).sum(axis=1) != needed).any():

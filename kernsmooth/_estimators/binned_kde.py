@@ -12,6 +12,8 @@ from kernsmooth._core.domain import Domain
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._estimators.binned import BinnedEstimator
 from kernsmooth._estimators.density import DensityEstimator
+from kernsmooth._estimators.time_parameters import intervals_in_seconds
+from kernsmooth._estimators.times import is_time
 from kernsmooth._estimators.validation import (
     check_intervals,
     check_points,
@@ -34,7 +36,8 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
         of the Gaussian, or the radius of a compact kernel. One number, one for each feature, a
         covariance matrix for the Gaussian, or a selector: "auto", "scott", "silverman", "robust",
         "sheather_jones", "direct_plugin", "diffusion", "least_squares_cv" or "likelihood_cv".
-        A selector gives a constant feature the bandwidth 1, with a warning.
+        A selector gives a constant feature the bandwidth 1, with a warning. Dates and durations
+        in `X` count in seconds, and their bandwidth may be a duration.
     bandwidth_adjust : float, default=1.0
         Multiplies the bandwidth.
     kernel : str, default="gaussian"
@@ -50,11 +53,13 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
     correction : {"moments", "one_step", "least_squares", None}, default="moments"
         How the filter makes up for the smoothing that binning adds.
     bounds : (low, high), one pair per feature, "data" or None, default=None
-        The support, with None for an open end. "data" puts it just outside the extremes.
+        The support, with None for an open end. "data" puts it just outside the extremes. The ends
+        may be dates or durations, where the feature is.
     boundary : {"reflect", "linear"}, default="reflect"
         The correction at the bounds. "linear" also suits a density that slopes there.
     period : float, one per feature, or None, default=None
-        For hours, angles and the like; None for a feature that is not periodic.
+        For hours, angles and the like; None for a feature that is not periodic. For dates it may
+        be a duration.
     whiten : bool, default=False
         Make a selected bandwidth a multiple of the data's covariance, as SciPy does.
 
@@ -210,7 +215,8 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
         if from_data:
             check_choice("bounds", self.bounds, ["data"], "None, (low, high) pairs or ")
         else:
-            domain = Domain(check_intervals("bounds", self.bounds, n_features), domain.periods)
+            bounds = intervals_in_seconds(self, "bounds", self.bounds)
+            domain = Domain(check_intervals("bounds", bounds, n_features), domain.periods)
         settings = replace(settings, domain=domain, bounds_from_data=from_data)
         settings = replace(settings, boundary=self.boundary, whiten=bool(self.whiten))
         _refuse_contradictions(settings)
@@ -222,6 +228,8 @@ def _is_matrix(bandwidth: Any) -> bool:
 
 
 def _check_matrix(bandwidth: Any, n_features: int, kernel: str) -> Floats:
+    if any(is_time(type(value)) for value in np.asarray(bandwidth).flat):
+        raise TypeError("A bandwidth matrix holds variances. Give them in squared seconds.")
     matrix = np.array(bandwidth, dtype=np.float64)
     if kernel != "gaussian":
         raise ValueError(

@@ -17,6 +17,7 @@ from kernsmooth._estimators.validation import (
     check_points,
     check_sample,
     check_shares,
+    check_values,
     require_fitted,
 )
 from kernsmooth._loops.jit import Floats
@@ -69,13 +70,15 @@ class DensityEstimator(DensityMixin, StoredEstimator):
         Parameters
         ----------
         X : array-like of shape (n_queries, n_features)
+            With one feature, also of shape (n_queries,), or a scalar.
 
         Returns
         -------
-        ndarray of shape (n_queries,)
+        ndarray of shape (n_queries,), or a float for a scalar
         """
-        log_density = self.score_samples(X)
-        return np.exp(log_density, out=log_density)
+        points, shape = check_values(self, X)
+        log_density = self._model.log_density(points)
+        return np.exp(log_density, out=log_density).reshape(shape)[()]
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """Compute the summed log density of the rows.
@@ -140,8 +143,7 @@ class DensityEstimator(DensityMixin, StoredEstimator):
         values : ndarray
             `values[i, j]` is the density at `(axes[0][i], axes[1][j])`.
         """
-        require_fitted(self)
-        axes = grid_axes(n_points, limits, self._model.limits())
+        axes = grid_axes(self, n_points, limits)
         return axes, self._on_grid(axes)
 
     def cdf(self, X: ArrayLike) -> Floats:
@@ -149,16 +151,17 @@ class DensityEstimator(DensityMixin, StoredEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_queries, 1)
+        X : array-like of shape (n_queries, 1) or (n_queries,), or a scalar
 
         Returns
         -------
-        ndarray of shape (n_queries,)
+        ndarray of shape (n_queries,), or a float for a scalar
         """
         self._require_one_feature("cdf")
-        values = np.ascontiguousarray(check_points(self, X)[:, 0])
+        points, shape = check_values(self, X)
+        values = np.ascontiguousarray(points[:, 0])
         require_finite(values, "X")
-        return self._model.cdf(values)
+        return self._model.cdf(values).reshape(shape)[()]
 
     def ppf(self, q: ArrayLike) -> Floats | float:
         """Compute quantiles of the estimate: the inverse of `cdf`. For one feature only.

@@ -34,7 +34,8 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         In the data's units: the standard deviation of the Gaussian, or the radius of a compact
         kernel. One number, one for each feature, or a selector: "auto", "direct_plugin",
         "least_squares_cv", "gcv" or "aicc". A selector gives a constant feature the bandwidth 1,
-        with a warning.
+        with a warning. Dates and durations in `X` count in seconds, and their bandwidth may be a
+        duration.
     bandwidth_adjust : float, default=1.0
         Multiplies the bandwidth.
     kernel : str, default="gaussian"
@@ -52,7 +53,8 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
     correction : {"moments", "one_step", "least_squares", None}, default="moments"
         How the filters make up for the smoothing that binning adds.
     period : float, one per feature, or None, default=None
-        For hours, angles and the like; None for a feature that is not periodic.
+        For hours, angles and the like; None for a feature that is not periodic. For dates it may
+        be a duration.
 
     Attributes
     ----------
@@ -75,6 +77,8 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
     >>> BinnedLocalLinearRegressor(bandwidth=0.3).fit(X, y).predict([[5], [20]]).round(6)
     array([11., 41.])
     """
+
+    _COSTLY_ATTRIBUTES = ("effective_dof_",)
 
     def __init__(
         self,
@@ -238,7 +242,7 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         n_points : int, or one per feature, default=None
             Points along each axis: by default 1024, 256 and 64 for one, two and three features.
         limits : (low, high), or one pair per feature, default=None
-            By default the range of the data.
+            By default the range of the data. The ends may be dates or durations.
 
         Returns
         -------
@@ -247,7 +251,7 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         values : ndarray
             `values[i, j]` is the fit at `(axes[0][i], axes[1][j])`.
         """
-        axes = grid_axes(n_points, limits, self._model.limits())
+        axes = grid_axes(self, n_points, limits)
         return axes, on_grid(self._model.predict, axes)
 
     @property

@@ -1,7 +1,8 @@
 """The pickle format: a version, the parameters, and plain arrays from which all is rebuilt."""
 
 import inspect
-from typing import Any
+import linecache
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -10,17 +11,38 @@ FORMAT_VERSION = 1
 _FITTED = {"_model", "_state"}  # where estimators keep their objects from the core
 
 
+def name_publicly(package_file: str, *classes: type) -> None:
+    """Make pickles name the classes as `kernsmooth.X`, the only path that is sure to stay.
+
+    `inspect` then looks for their source in the package's own file, so its cached text gains them.
+    """
+    lines = [*linecache.getlines(package_file)]
+    for cls in classes:
+        first_line = len(lines) + vars(cls).get("__firstlineno__", 1)
+        lines += linecache.getlines(inspect.getfile(cls))
+        cls.__module__ = "kernsmooth"
+        cls.__firstlineno__ = first_line  # type: ignore[attr-defined]
+    linecache.cache[package_file] = 0, None, lines, package_file  # with no date, it is never stale
+
+
 class StoredEstimator(BaseEstimator):
     """An estimator whose fitted state is pickled as plain data.
 
     Public attributes are stored as they are, so they must be plain too.
     """
 
+    # Properties that take long to compute. Notebooks and debuggers evaluate all that `dir` lists.
+    _COSTLY_ATTRIBUTES: ClassVar[tuple[str, ...]] = ()
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "__init__" in vars(cls):
             # A search asks for the signature thrice a fit, which takes as long as a small fit.
             cls.__init__.__signature__ = inspect.signature(cls.__init__)  # type: ignore[attr-defined]
+
+    def __dir__(self) -> list[str]:
+        names = set(object.__dir__(self)).difference(self._COSTLY_ATTRIBUTES)
+        return [name for name in names if hasattr(self, name)]
 
     def _pack_model(self) -> dict[str, Any]:
         """The fitted state as numbers, strings and arrays, without what can be rebuilt."""

@@ -1,6 +1,7 @@
 """Turning what users pass into clean arrays and numbers, or saying why it cannot be done."""
 
 import math
+import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
@@ -14,6 +15,8 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from kernsmooth._core.checks import check_choice, require_finite
 from kernsmooth._core.sample import Sample, weighted_sample
+from kernsmooth._estimators.containers import as_numbers, header_of, is_lazy, unlabelled
+from kernsmooth._estimators.times import Kind
 from kernsmooth._loops.jit import Floats
 
 
@@ -34,29 +37,6 @@ def require_fitted(estimator: BaseEstimator) -> None:
         raise NotFittedError(f"This {name} instance is not fitted yet. Call 'fit' first.")
 
 
-def _refuse_non_numbers(values: Any, name: str) -> None:
-    """Refuse what a cast to float would accept, and get wrong."""
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked values. Drop or fill those rows first.")
-    if isinstance(values, list | tuple):
-        values = np.asarray(values)
-    dtypes: Any = getattr(values, "dtypes", getattr(values, "dtype", None))
-    for dtype in list(dtypes) if hasattr(dtypes, "__len__") and np.ndim(dtypes) else [dtypes]:
-        kind = getattr(dtype, "kind", None)
-        if kind in ("f", "i", "u", "b"):
-            continue
-        if kind == "O":  # objects, such as categories, may be anything
-            types = set(map(type, np.asarray(values, dtype=object).flat))
-            kind = "M" if types & {np.datetime64, np.timedelta64} else "U" if str in types else kind
-        if kind in ("M", "m") or str(dtype).startswith(("Date", "Duration", "Time")):
-            raise TypeError(
-                f"{name} holds datetimes or durations, whose unit can differ between calls. "
-                "Convert them to numbers in a unit of your choice, such as seconds."
-            )
-        if kind in ("U", "S", "T") or str(dtype) in ("str", "string", "String"):
-            raise ValueError(f"{name} holds text. Convert it to numbers, or encode it first.")
-
-
 def _is_clean(values: Any, ndim: int) -> bool:
     return (
         type(values) is np.ndarray
@@ -67,46 +47,98 @@ def _is_clean(values: Any, ndim: int) -> bool:
     )
 
 
-def _plain(array: Floats) -> Floats:
+def check_points(estimator: BaseEstimator, X: ArrayLike, *, reset: bool = False) -> Floats:
+    """`X` as a 2-D float64 array, maybe the caller's own. Finiteness is left to a later pass.
+
+    Dates and durations become seconds. `reset` notes the features' number, names and kinds.
+    """
+    points = _checked_features(estimator, X, reset)
+    if reset and points.shape[1] > 4 * len(points) + 8:  # wider than any sample worth smoothing
+        warnings.warn(
+            f"X has {len(points)} row(s) of {points.shape[1]} features. Each row must be one "
+            "observation: if they are in the columns, as SciPy has them, pass X.T.",
+            stacklevel=2,
+        )
+    return points
+
+
+def check_header(estimator: BaseEstimator, X: Any, *, reset: bool = False) -> int:
+    """Check the features of a Dask collection, as `check_points` would; return their number."""
+    return _checked_features(estimator, header_of(unlabelled(X)), reset).shape[1]
+
+
+def _checked_features(estimator: BaseEstimator, X: Any, reset: bool) -> Floats:
+    if reset:
+        vars(estimator).pop("_feature_kinds", None)
+    else:
+        require_fitted(estimator)
+    if _is_clean(X, 2) and "feature_names_in_" not in vars(estimator):
+        # scikit-learn would find nothing, and take longer over it than a small fit takes.
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return X
+    if is_lazy(X):  # scikit-learn would not see a lazy frame's column names
+        X = X.compute()
+    numbers, kinds = as_numbers(X, "X")
+    validate_data(estimator, X, reset=reset, skip_check_array=True, ensure_2d=False)
+    points = _as_floats(numbers, "X", estimator=estimator)
+    if reset:
+        estimator.n_features_in_ = points.shape[1]
+    elif points.shape[1] != estimator.n_features_in_:
+        raise ValueError(
+            f"X has {points.shape[1]} features, but {type(estimator).__name__} is expecting "
+            f"{estimator.n_features_in_} features as input."
+        )
+    if reset and kinds:
+        estimator._feature_kinds = kinds
+    for feature, kind in enumerate(kinds):
+        require_kind(estimator, feature, kind, "X")
+    return points
+
+
+def _as_floats(numbers: Any, name: str, **options: Any) -> Floats:
+    array = check_array(
+        numbers, dtype=np.float64, ensure_all_finite=False, input_name=name, **options
+    )
     return np.require(array, requirements=["ALIGNED", "ENSUREARRAY"])
 
 
-def check_points(estimator: BaseEstimator, X: ArrayLike, *, reset: bool = False) -> Floats:
-    """`X` as a 2-D float64 array, maybe the caller's own. Finiteness is left to a later pass."""
-    if not reset:
-        require_fitted(estimator)
-    points: Any = X
-    if _is_clean(X, 2) and not hasattr(estimator, "feature_names_in_"):
-        # scikit-learn would find nothing, and take longer over it than a small fit takes.
-        if reset:
-            estimator.n_features_in_ = points.shape[1]
-        if points.shape[1] == estimator.n_features_in_:
-            return points
-    if hasattr(X, "__dask_graph__"):  # scikit-learn would not see a lazy frame's column names
-        X = points.compute()
-    _refuse_non_numbers(X, "X")
-    points = validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
-    return _plain(points)
+def check_values(estimator: BaseEstimator, X: Any) -> tuple[Floats, tuple[int, ...]]:
+    """Like `check_points`, but with one feature `X` may be a scalar or 1-D too.
+
+    Also returns the shape that the results should have.
+    """
+    require_fitted(estimator)
+    X = X.compute() if is_lazy(X) else X
+    if estimator.n_features_in_ > 1 or (ndim := len(np.shape(X))) > 1:
+        points = check_points(estimator, X)
+        return points, (len(points),)
+    numbers, kinds = as_numbers(X if ndim else np.atleast_1d(X), "X")
+    for kind in kinds:
+        require_kind(estimator, 0, kind, "X")
+    values = _as_floats(numbers, "X", ensure_2d=False)
+    return values[:, None], values.shape if ndim else ()
 
 
 def check_table(X: ArrayLike) -> Floats:
     """Like `check_points`, for rows that no estimator's features are to be checked against."""
     points: Any = X
-    if not _is_clean(X, 2):
-        _refuse_non_numbers(X, "X")
-        points = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
-    return _plain(points)
+    return points if _is_clean(X, 2) else _as_floats(as_numbers(X, "X")[0], "X")
 
 
 def check_column(values: ArrayLike, name: str, n_rows: int) -> Floats:
     """One float64 for each row."""
     column: Any = values
     if not _is_clean(values, 1):
-        _refuse_non_numbers(values, name)
-        column = check_array(
-            values, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name=name
-        )
-        column = _plain(column_or_1d(column, warn=True) if name == "y" else column)
+        numbers, kinds = as_numbers(column.compute() if is_lazy(values) else values, name)
+        if kinds:
+            raise TypeError(
+                f"{name} holds dates or durations, which only X may. "
+                "Convert them to numbers in a unit of your choice, such as seconds."
+            )
+        column = _as_floats(numbers, name, ensure_2d=False)
+        column = column_or_1d(column, warn=True) if name == "y" else column
     if column.shape != (n_rows,):
         raise ValueError(
             f"{name} has shape {column.shape}, but X has {n_rows} rows. Pass one value per row."
@@ -198,3 +230,17 @@ def feature_labels(estimator: BaseEstimator) -> list[str]:
     """How messages and plots name the features."""
     names = getattr(estimator, "feature_names_in_", None)
     return [f"x{i}" for i in range(estimator.n_features_in_)] if names is None else list(names)
+
+
+def feature_kinds(estimator: BaseEstimator) -> tuple[Kind, ...]:
+    """What each feature was when the estimator was fitted: "number", "date" or "duration"."""
+    return vars(estimator).get("_feature_kinds") or ("number",) * estimator.n_features_in_
+
+
+def require_kind(estimator: BaseEstimator, feature: int, kind: Kind, name: str) -> None:
+    """Numbers always do, as seconds. But numbers that were fitted may be in any unit."""
+    if kind not in ("number", fitted := feature_kinds(estimator)[feature]):
+        raise TypeError(
+            f"{name} has a {kind} for feature {feature_labels(estimator)[feature]!r}, which was "
+            f"given as {fitted}s. Pass {fitted}s for that feature."
+        )
