@@ -103,7 +103,7 @@ def test_follows_units_and_ignores_order(rng, selector, n_rows):
     ("selector", "shape"),
     [(selector, (100, 1)) for selector in ALL]
     + [(selector, (60, 2)) for selector in PER_FEATURE]
-    + [("auto", shape) for shape in [(BINNED, 1), (20000, 1), (6000, 3), (9, 30)]],
+    + [("auto", shape) for shape in [(2 * BINNED, 1), (20000, 1), (6000, 3), (9, 30)]],
 )
 def test_counts_are_repeated_rows(rng, selector, shape, digits):
     X, counts = rng.normal(size=shape).round(digits), rng.integers(5, size=shape[0])

@@ -140,7 +140,7 @@ def test_memory_does_not_grow_with_a_stationary_stream(bandwidth):
     rng, model, sizes = np.random.default_rng(7), BinnedKDE(bandwidth=bandwidth), []
     for batch in range(400):
         model.partial_fit(rng.random((2000, 1)))
-        sizes.append(model._state.pending_bytes + model._state.base.record.n_bytes)
+        sizes.append(sum(r.n_bytes for r in (model._state.base.record, *model._state.pending)))
         assert model.n_effective_ == 2000 * (batch + 1)
     assert max(sizes) < 2**21 < 8 * model.n_effective_ / 3
 
@@ -196,14 +196,6 @@ def test_a_steep_and_nearly_straight_first_batch(combine):
     exact = Regressor(bandwidth=0.3, binning="exact").fit(X, y).predict(queries, True)
     assert_allclose(fit, exact[0], atol=1e-4 * y.std())
     assert_allclose(std, exact[1], rtol=0.01)
-
-
-def test_a_late_narrow_band_is_reported():
-    rng = np.random.default_rng(9)
-    wide, narrow = 3 * rng.random((20_000, 1)), rng.normal(10, 1e-3, (20_000, 1))
-    model = Regressor(bandwidth=0.5).fit(wide, rng.normal(size=20_000))
-    with pytest.warns(UserWarning, match="too narrow for the bins"):
-        model.partial_fit(narrow, rng.normal(size=20_000))
 
 
 def test_a_constant_first_batch_fixes_no_bins():

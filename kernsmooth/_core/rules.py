@@ -83,6 +83,14 @@ def robust_spreads(sample: Sample, normal_iqr: float = 1.34) -> Floats:
     return np.where(high > low, np.minimum(deviations, (high - low) / normal_iqr), deviations)
 
 
+def peak_deviation(values: Floats, weights: Floats | None = None) -> float:
+    """That of a normal density about as high as the ascending values' is: tails do not move it."""
+    ranks = np.arange(len(values)) if weights is None else weights.cumsum() - weights / 2
+    marks = np.interp(ranks[0] + (ranks[-1] - ranks[0]) / 16 * np.arange(17), ranks, values)
+    short_stretch = np.sort(np.diff(marks))[2]  # the shortest of the sixteen is partly luck
+    return float(16 * short_stretch or marks[-1] - marks[0]) / math.sqrt(2 * math.pi)
+
+
 def scott(sample: Sample) -> Floats:
     return standard_deviations(sample) * sample.totals.n_effective ** (-1 / (sample.n_features + 4))
 

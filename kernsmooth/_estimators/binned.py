@@ -13,9 +13,11 @@ from kernsmooth._core.engine.taps import check_filters
 from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
 from kernsmooth._core.filters import CORRECTIONS, SPLINES
 from kernsmooth._core.fitting.choice import selectors_for
+from kernsmooth._core.fitting.fit import Fit, fitted
 from kernsmooth._core.fitting.packing import pack_fit, pack_settings, unpack_fit
+from kernsmooth._core.fitting.partitions import InMemory
 from kernsmooth._core.fitting.settings import Settings
-from kernsmooth._core.fitting.state import Fit, Stream, fitted
+from kernsmooth._core.fitting.stream import Stream
 from kernsmooth._core.kernels import KERNELS
 from kernsmooth._estimators.fallback import warn_of_constant_features
 from kernsmooth._estimators.storage import StoredEstimator
@@ -84,7 +86,7 @@ class BinnedEstimator(StoredEstimator):
                 "Merge only models that were fitted with the same settings and features."
             )
         with unchanged_on_error(self):
-            return self._become(self._state.with_record(other._state.joined()))
+            return self._become(self._state.with_record(other._state.record()))
 
     def _settings(self, n_features: int) -> Settings:
         """The parameters, checked."""
@@ -98,24 +100,26 @@ class BinnedEstimator(StoredEstimator):
     def _fit_afresh(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Self:
         with unchanged_on_error(self):
             if hasattr(X, "__dask_graph__"):
-                from kernsmooth._estimators.partitions import fitted_by_partition, header_of
+                from kernsmooth._estimators.partitions import dask_partitions, header_of
 
                 settings = self._settings(check_points(self, header_of(X), reset=True).shape[1])
-                return self._become(Stream(fitted_by_partition(X, y, sample_weight, settings)))
+                partitions = dask_partitions(X, y, sample_weight, settings.weighting)
+                return self._become(Stream.of(fitted(partitions, settings)))
             points = check_points(self, X, reset=True)
             settings = self._settings(points.shape[1])
             sample = check_sample(points, sample_weight, settings.weighting, y)
-            return self._become(Stream(fitted(sample, settings)))
+            return self._become(Stream.of(fitted(InMemory(sample), settings)))
 
     def _fit_further(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Self:
         if "_state" not in vars(self):
             return self._fit_afresh(X, y, sample_weight)
         with unchanged_on_error(self):
             if hasattr(X, "__dask_graph__"):
-                from kernsmooth._estimators.partitions import fitted_by_partition, header_of
+                from kernsmooth._estimators.partitions import dask_partitions, header_of
 
                 check_points(self, header_of(X))
-                batch = fitted_by_partition(X, y, sample_weight, self._state.settings)
+                settings = self._state.settings
+                batch = fitted(dask_partitions(X, y, sample_weight, settings.weighting), settings)
                 return self._become(self._state.with_record(batch.record))
             points, weighting = check_points(self, X), self._state.settings.weighting
             sample = check_sample(points, sample_weight, weighting, y)
@@ -156,7 +160,7 @@ class BinnedEstimator(StoredEstimator):
         return pack_fit(self._state.fit)
 
     def _unpack_model(self, packed: dict[str, Any]) -> None:
-        self._state = Stream(unpack_fit(packed))
+        self._state = Stream.of(unpack_fit(packed))
 
 
 def _check_periods(period: Any, n_features: int) -> Floats:

@@ -75,8 +75,8 @@ def _final_step(estimator: Any, X: ArrayLike) -> tuple[Any, ArrayLike]:
 
 
 def _roughness(estimator: DensityEstimator) -> float:
-    if isinstance(estimator, BinnedKDE) and roughness.is_sum_of_gaussians(estimator._fit):
-        return roughness.roughness_of_gaussians(estimator._fit)
+    if isinstance(estimator, BinnedKDE) and (exact := estimator._fit.exact_roughness()) is not None:
+        return exact
     if estimator.n_features_in_ == 1:
         return roughness.roughness_on_a_line(estimator._model)
     return roughness.roughness_in_space(estimator._model)

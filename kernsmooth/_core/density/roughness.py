@@ -1,15 +1,14 @@
 """The integral of a fitted density's square."""
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 from scipy.stats import qmc
 
-from kernsmooth._core.engine.summary import WEIGHT
-from kernsmooth._core.fitting.choice import Choice
-from kernsmooth._core.fitting.state import Fit
+from kernsmooth._core.domain import Domain
+from kernsmooth._core.engine.summary import WEIGHT, Summary
 from kernsmooth._loops.jit import Floats
 
 _QUANTILE_COUNTS = (1031, 8209, 65537, 262147)  # primes, to fall in with no run of equal kernels
@@ -25,29 +24,25 @@ class Density(Protocol):
     def ppf(self, shares: Floats) -> Floats: ...
 
 
-def is_sum_of_gaussians(fit: Fit) -> bool:
-    """Whether convolving the fit's kernel with itself, images and all, only widens it."""
-    scheme, is_bounded = fit.settings.scheme, fit.domain.is_bounded
-    is_bent = fit.settings.boundary == "linear" or fit.choice.correlation is not None
-    is_plain = scheme.keeps_promise or scheme.binning == "exact"
-    return scheme.kernel.is_gaussian and is_plain and not (is_bounded and is_bent)
-
-
-def roughness_of_gaussians(fit: Fit) -> float:
+def roughness_of_gaussians(
+    summary: Summary,
+    domain: Domain,
+    bandwidth: Floats,
+    correlation: Floats | None,
+    density_at: Callable[[Floats, Floats | None], Density],
+) -> float:
     """The mean, over the training rows, of the estimate with twice the kernel's variance."""
-    summary, choice = fit.record.summary, fit.choice
     points, values, n_nodes = summary.as_rows()
-    points, total = fit.domain.folded(points), 0.0
+    points, total = domain.folded(points), 0.0
     parts = [(slice(n_nodes, None), np.zeros(summary.n_features))] * (n_nodes < len(points))
     if n_nodes and (lattice := summary.lattice):  # binning has already spread the nodes
-        blur = lattice.spline.variance * (lattice.bin_widths / choice.bandwidth) ** 2
+        blur = lattice.spline.variance * (lattice.bin_widths / bandwidth) ** 2
         parts.append((slice(n_nodes), blur))
     for rows, blur in parts:
-        factors, correlation = np.sqrt(2 - blur), choice.correlation
+        factors, wider = np.sqrt(2 - blur), None
         if correlation is not None:
-            correlation = (2 * correlation - np.diag(blur)) / np.outer(factors, factors)
-        wider = replace(fit, choice=Choice(choice.bandwidth * factors, correlation)).model
-        heights = np.exp(wider.log_density(points[rows]))  # type: ignore[union-attr]
+            wider = (2 * correlation - np.diag(blur)) / np.outer(factors, factors)
+        heights = np.exp(density_at(bandwidth * factors, wider).log_density(points[rows]))
         total += (heights * values[WEIGHT, rows]).sum()
     return float(total / values[WEIGHT].sum())
 

@@ -1,13 +1,11 @@
 """From the `bandwidth` parameter to the bandwidth in use."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from kernsmooth._core.domain import Domain
 from kernsmooth._core.fitting.settings import Settings
-from kernsmooth._core.rules import RULES, standard_deviations
-from kernsmooth._core.sample import Sample
+from kernsmooth._core.rules import standard_deviations
 from kernsmooth._core.selectors.density.choices import DENSITY_SELECTORS
 from kernsmooth._core.selectors.problem import Problem, Selector
 from kernsmooth._core.selectors.regression.choices import REGRESSION_SELECTORS
@@ -97,7 +95,7 @@ def _whitened(
     spectrum = np.maximum(spectrum, _LEAST_EIGENVALUE)
     if not is_spanned.all():
         correlation = (axes * spectrum) @ axes.T
-    if problem.domain.is_bounded and settings.bandwidth not in RULES:
+    if problem.domain.is_bounded and not settings.follows_rule:
         # Whitening would turn the bounds out of the selector's sight.
         widths, cv_results = select(problem)
         unit = np.where(varies, deviations, 1.0) * np.exp(np.log(spectrum[is_spanned]).mean() / 2)
@@ -108,11 +106,10 @@ def _whitened(
             if is_spanned.all()
             else axes / np.sqrt(spectrum) * is_spanned
         )
-        points = standard @ root
-        points *= np.ptp(points, axis=0) > _LEAST_EIGENVALUE  # rounding stirs a constant feature
-        white = Sample(points, sample.weights, sample.totals)
-        domain, unit = Domain.open(sample.n_features), np.ones(sample.n_features)
-        widths, cv_results = select(replace(problem, sample=white, domain=domain, condensed=None))
+        root = root / np.where(varies, deviations, 1.0)[:, None]
+        root *= np.ptp(standard * deviations @ root, axis=0) > _LEAST_EIGENVALUE  # not by rounding
+        widths, cv_results = select(problem.mapped(sample.points[0], root))
+        unit = np.ones(sample.n_features)
 
     def along_features(widths: Floats) -> Floats:
         factor = np.exp(np.log((widths / unit)[widths > 0]).mean()) if widths.any() else 0.0

@@ -11,11 +11,13 @@ from kernsmooth._core.engine.summary import Summary
 from kernsmooth._core.engine.trend import Line
 from kernsmooth._core.filters import SPLINES
 from kernsmooth._core.fitting.choice import Choice
-from kernsmooth._core.fitting.record import Glimpse, Record
+from kernsmooth._core.fitting.fit import Fit
+from kernsmooth._core.fitting.record import Record
 from kernsmooth._core.fitting.settings import Settings
-from kernsmooth._core.fitting.state import Fit
 from kernsmooth._core.kernels import KERNELS
-from kernsmooth._core.sample import Totals
+from kernsmooth._core.sample import Sample, Totals
+from kernsmooth._core.subsample import Subsample
+from kernsmooth._core.ties import Ties
 
 
 def pack_settings(settings: Settings) -> dict[str, Any]:
@@ -54,12 +56,15 @@ def _unpack_settings(packed: dict[str, Any]) -> Settings:
 
 
 def pack_fit(fit: Fit) -> dict[str, Any]:
-    summary, glimpse = fit.record
+    summary, (rows, ties, extremes) = fit.record
     packed = pack_settings(fit.settings)
     for name in ("keys", "nodes", "points", "values", "is_ordered"):
         packed[f"summary.{name}"] = getattr(summary, name)
     parts = {"choice": asdict(fit.choice), "totals": asdict(summary.totals)}
-    parts["glimpse"] = glimpse._asdict()
+    parts["subsample"] = {name: getattr(rows, name) for name in ("points", "weights", "responses")}
+    parts["subsample"]["extremes"] = extremes
+    if ties is not None:
+        parts["ties"] = ties._asdict()
     if summary.line is not None:
         parts["line"] = asdict(summary.line)
     if summary.lattice is not None:
@@ -67,6 +72,12 @@ def pack_fit(fit: Fit) -> dict[str, Any]:
     for part, fields in parts.items():
         packed |= {f"{part}.{name}": value for name, value in fields.items()}
     return packed
+
+
+def _from_format_1(glimpse: dict[str, Any]) -> dict[str, Any]:
+    """Its subsample had only points, and extremes only for bounds."""
+    extremes = glimpse["extremes"]
+    return {"points": glimpse["raw_points"], "extremes": extremes if len(extremes) else None}
 
 
 def unpack_fit(packed: dict[str, Any]) -> Fit:
@@ -85,5 +96,7 @@ def unpack_fit(packed: dict[str, Any]) -> Fit:
         line=Line(**line) if line else None,
         **arrays,
     )
-    record = Record(summary, Glimpse(**part("glimpse")))
+    raw, ties = part("subsample") or _from_format_1(part("glimpse")), part("ties")
+    rows = Sample(raw["points"], raw.get("weights"), summary.totals, raw.get("responses"))
+    record = Record(summary, Subsample(rows, Ties(**ties) if ties else None, raw["extremes"]))
     return Fit(_unpack_settings(packed), record, Choice(**part("choice")))

@@ -10,72 +10,48 @@ from kernsmooth._core.checks import require_finite
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.merging import merged
-from kernsmooth._core.engine.summary import RESIDUAL, SQUARED_RESIDUAL, WEIGHT, Summary, summarise
+from kernsmooth._core.engine.summary import Summary, summarise
 from kernsmooth._core.engine.trend import reference_line
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.sample import Sample
-from kernsmooth._core.selectors.problem import Condensed, Problem
-from kernsmooth._loops.jit import Floats
-
-_RAW_ROWS = 1024
-
-
-class Glimpse(NamedTuple):
-    """What a summary would blur: a few rows as they came, and the extremes if bounds need them."""
-
-    n_rows: int
-    raw_points: Floats
-    extremes: Floats  # (n_features, 2), or empty
+from kernsmooth._core.selectors.problem import Problem
+from kernsmooth._core.subsample import Subsample, extremes_of, joint_subsample, subsample_of
 
 
 class Record(NamedTuple):
     summary: Summary
-    glimpse: Glimpse
+    subsample: Subsample
 
     @property
     def n_bytes(self) -> int:
-        return self.summary.nodes.nbytes + self.summary.points.nbytes + self.summary.values.nbytes
+        arrays = self.summary.nodes, self.summary.points, self.summary.values
+        return sum(array.nbytes for array in arrays) + self.subsample.n_bytes
 
 
-def glimpse_of(sample: Sample, settings: Settings) -> Glimpse:
-    n_rows, n_features = sample.points.shape
-    raw_points, extremes = np.empty((0, n_features)), np.empty((0, 2))
-    if (settings.selects or settings.scheme.follows_detail) and settings.scheme.is_binned(
-        n_features
-    ):
-        # Steps of the golden ratio fall in with no rhythm that the rows may have.
-        rows = (np.arange(_RAW_ROWS) * 0.6180339887498949 % 1 * n_rows).astype(np.int64)
-        raw_points = sample.points[rows] if n_rows > _RAW_ROWS else sample.points.copy()
-        require_finite(raw_points, "X")
-        raw_points = settings.domain.wrapped(raw_points)
+def subsample_for(settings: Settings, sample: Sample) -> Subsample:
+    """As much of a subsample as the fit will read."""
+    with_ties = settings.selects and not settings.follows_rule
+    if with_ties or sample.responses is not None or settings.scheme.follows_detail:
+        if with_ties:
+            sample = replace(sample, points=settings.domain.wrapped(sample.points))
+        subsample = subsample_of(sample, with_ties)
+        rows = subsample.rows
+        require_finite(rows.points, "X")
+        if settings.domain.is_periodic:
+            rows = replace(rows, points=settings.domain.wrapped(rows.points))
+            subsample = subsample._replace(rows=rows)
+    else:
+        subsample = Subsample(Sample(np.empty((0, sample.n_features)), None, sample.totals))
     if settings.bounds_from_data:
-        extremes = np.array([(column.min(), column.max()) for column in sample.points.T])
-        require_finite(extremes, "X")
-    return Glimpse(n_rows, raw_points, extremes)
+        subsample = subsample._replace(extremes=extremes_of(sample.points))
+    if subsample.extremes is not None:
+        require_finite(subsample.extremes, "X")
+    return subsample
 
 
-def joint_glimpse(glimpses: Sequence[Glimpse]) -> Glimpse:
-    if len(glimpses) == 1:
-        return glimpses[0]
-    n_rows = sum(glimpse.n_rows for glimpse in glimpses)
-    raw_points = np.concatenate([glimpse.raw_points for glimpse in glimpses])
-    if len(raw_points) > _RAW_ROWS:  # each part keeps its share, in expectation
-        rng = np.random.default_rng(n_rows)
-        shares = rng.multinomial(_RAW_ROWS, [glimpse.n_rows / n_rows for glimpse in glimpses])
-        picks = zip(glimpses, shares, strict=True)
-        raw_points = np.concatenate([rng.permutation(g.raw_points)[:k] for g, k in picks if k])
-    ends = np.array([glimpse.extremes for glimpse in glimpses])
-    extremes = np.column_stack([ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)])
-    return Glimpse(n_rows, raw_points, extremes)
-
-
-def record_of(
-    sample: Sample,
-    settings: Settings,
-    lattice: Lattice | None,
-    glimpse: Glimpse,
-    earlier: Summary | None = None,
-) -> Record:
+def summary_for(
+    settings: Settings, lattice: Lattice | None, sample: Sample, earlier: Summary | None = None
+) -> Summary:
     """Summarise rows; the `earlier` rows of a stream lend their line and their tiles."""
     line, keys = (None, None) if earlier is None else (earlier.line, earlier.keys)
     if sample.responses is not None and line is not None:
@@ -84,43 +60,33 @@ def record_of(
         can_slope = (settings.domain.periods == 0) & bool(settings.scheme.degree)
         line = reference_line(sample.points, sample.responses, can_slope)
     admit = None if settings.domain.is_open else settings.domain.admitted
-    return Record(summarise(sample, lattice, line, admit, keys), glimpse)
+    return summarise(sample, lattice, line, admit, keys)
 
 
-def joint_record(records: Sequence[Record]) -> Record:
-    """On the finest lattice that the records allow."""
-    summaries, glimpses = zip(*records, strict=True)
+def joint_summary(summaries: Sequence[Summary]) -> Summary:
+    """On the finest lattice that the summaries allow."""
     lattices = [summary.lattice for summary in summaries if summary.lattice is not None]
     lattice = None
     if lattices:
         scales = np.max([lattice.scales for lattice in lattices], axis=0)
         lattice = replace(lattices[0], scales=tuple(scales.tolist()))
-    return Record(merged(summaries, lattice), joint_glimpse(glimpses))
+    return merged(summaries, lattice)
 
 
-def domain_of(glimpse: Glimpse, n_effective: float, settings: Settings) -> Domain:
+def joint_record(records: Sequence[Record]) -> Record:
+    summaries, subsamples = zip(*records, strict=True)
+    return Record(joint_summary(summaries), joint_subsample(subsamples))
+
+
+def domain_of(subsample: Subsample, settings: Settings) -> Domain:
     """With bounds from the data: one mean gap beyond the extremes, as is unbiased if uniform."""
-    if not settings.bounds_from_data:
+    if not settings.bounds_from_data or subsample.extremes is None:
         return settings.domain
-    gaps = np.ptp(glimpse.extremes, axis=1) / max(n_effective - 1, 1)
+    gaps = np.ptp(subsample.extremes, axis=1) / max(subsample.rows.totals.n_effective - 1, 1)
     gaps[(gaps == 0) | (settings.domain.periods > 0)] = np.inf
-    return Domain(glimpse.extremes + np.outer(gaps, [-1, 1]), settings.domain.periods)
+    return Domain(subsample.extremes + np.outer(gaps, [-1, 1]), settings.domain.periods)
 
 
 def problem_of(record: Record, settings: Settings) -> Problem:
-    """The selector's view of rows that are known only through their record."""
-    summary = record.summary
-    points, values, n_nodes = summary.as_rows()
-    domain = domain_of(record.glimpse, summary.totals.n_effective, settings)
-    responses = scatter = condensed = None
-    if summary.line is not None:
-        means = values[RESIDUAL] / values[WEIGHT]
-        responses = means + summary.line.at(points)
-        scatter = np.maximum(values[SQUARED_RESIDUAL] / values[WEIGHT] - means**2, 0.0)
-    if n_nodes and summary.lattice is not None:
-        points = domain.folded(points)  # nodes reach two bins beyond their rows
-        widths = summary.lattice.bin_widths
-        condensed = Condensed(n_nodes, widths, record.glimpse.raw_points, scatter)
-    is_plain = not n_nodes and (values[WEIGHT] == 1).all()
-    sample = Sample(points, None if is_plain else values[WEIGHT], summary.totals, responses)
-    return Problem(sample, settings.scheme, domain, condensed)
+    domain = domain_of(record.subsample, settings)
+    return Problem.of_summary(*record, domain, scheme=settings.scheme)

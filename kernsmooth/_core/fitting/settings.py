@@ -8,6 +8,7 @@ import numpy as np
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.detail import detail
 from kernsmooth._core.engine.lattice import Lattice, Scheme
+from kernsmooth._core.rules import RULES
 from kernsmooth._loops.jit import Floats
 
 # For one, two and three features. A summary that must serve bandwidths not yet chosen keeps
@@ -17,7 +18,7 @@ _DENSITY_HEADROOM = (8.0, 2.5, 1.5)
 _OTHER_HEADROOM = (4.0, 2.0, 1.25)
 # A skewed kernel bins the nodes a second time, for which they must be this much finer.
 _SKEW_HEADROOM = (1.0, 1.8, 2.2)
-FINE_CROWD = (24, 128, 768)  # rows that take about as much memory as their tile would
+_FINE_CROWD = (24, 128, 768)  # rows that take about as much memory as their tile would
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class Settings:
     def selects(self) -> bool:
         return isinstance(self.bandwidth, str)
 
+    @property
+    def follows_rule(self) -> bool:
+        """Whether the selector is a rule of thumb, which reads only moments and quartiles."""
+        return self.selects and self.bandwidth in RULES
+
     @cached_property
     def is_skewed(self) -> bool:
         """Whether the kernel's axes may differ from the features'."""
@@ -47,10 +53,19 @@ class Settings:
         """Whether the stored summary is finer than the one that is queried."""
         return self.selects or self.is_skewed
 
+    def bins(self, n_rows: int) -> bool:
+        """Whether a provisional summary of this many rows has a lattice."""
+        n_features = len(self.domain.periods)
+        if not (self.scheme.keeps_promise and self.scheme.is_binned(n_features)):
+            return False
+        return not self.selects or n_rows >= _ROWS_BEFORE_BINNING[n_features - 1]
+
     def query_lattice(self, bandwidth: Floats, raw_points: Floats) -> Lattice | None:
         """The coarsest lattice that keeps the promise."""
         if self.scheme.follows_detail and self.scheme.is_binned(len(bandwidth)):
-            factors = self.scheme.afforded(detail(raw_points, bandwidth))
+            factors = self.scheme.afforded(
+                detail(raw_points[:: len(raw_points) // 1025 + 1], bandwidth)
+            )
             return None if factors is None else self.scheme.lattice(bandwidth / factors)
         return self.scheme.lattice(bandwidth)
 
@@ -59,7 +74,7 @@ class Settings:
         lattice, index = self.query_lattice(bandwidth, raw_points), len(bandwidth) - 1
         if lattice is None or not self.is_provisional:
             return lattice
-        if not self.scheme.keeps_promise or (self.selects and n_rows < _ROWS_BEFORE_BINNING[index]):
+        if not self.bins(n_rows):
             return None
         scales = np.array(lattice.scales) * self.least_headroom
         if self.selects:
@@ -67,7 +82,7 @@ class Settings:
             scales *= (_DENSITY_HEADROOM if is_plain else _OTHER_HEADROOM)[index]
             scales *= max(self.adjust, 1.0)  # the selector looks at its own, narrower bandwidth
             scales = 2 ** np.ceil(np.log2(scales))
-        crowd = max(lattice.crowd, FINE_CROWD[index])
+        crowd = max(lattice.crowd, _FINE_CROWD[index])
         return replace(lattice, scales=tuple(scales.tolist()), crowd=crowd)
 
     @property

@@ -1,10 +1,7 @@
 """Finding the step that data were rounded to. A narrower kernel would draw a comb."""
 
-import math
-
 import numpy as np
 
-from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors.problem import Problem
 from kernsmooth._loops.jit import Floats
 
@@ -26,23 +23,11 @@ def common_step(distinct: Floats, slack: float = _SLACK) -> float:
     return 0.0
 
 
-def glance(sample: Sample) -> Sample:
-    """Random rows: enough to show about 32 ties if every row had one twin."""
-    n_rows = len(sample.points)
-    if n_rows <= FEW_ROWS:
-        return sample
-    rows = np.sort(np.random.default_rng(0).integers(n_rows, size=8 * math.isqrt(n_rows)))
-    return sample.take(rows[np.diff(rows, prepend=-1) > 0])
-
-
 def rounding_steps(problem: Problem) -> Floats:
     """Each feature's step; 0 unless it has ties, and its values lie on a grid."""
-    if problem.condensed is None:
-        sample = glance(problem.sample)
-        points, weights = sample.points, sample.weights
-        has_repeats = weights is not None and sample.totals.are_counts and weights.max() > 1
-    else:
-        points, has_repeats = problem.condensed.raw_points, False
+    rows = problem.subsample.rows
+    points, weights = rows.points, rows.weights
+    has_repeats = weights is not None and rows.totals.are_counts and weights.max() > 1
     columns = (np.unique(column) for column in points.T)
     return np.array(
         [common_step(c) if has_repeats or len(c) < len(points) else 0.0 for c in columns]

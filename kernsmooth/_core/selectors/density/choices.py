@@ -7,12 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from kernsmooth._core.engine.summary import summarise
 from kernsmooth._core.rules import RULES
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors.density import cross_validation, plugin
 from kernsmooth._core.selectors.density.cross_validation import Criterion
-from kernsmooth._core.selectors.density.feature import Feature, restricted
+from kernsmooth._core.selectors.density.feature import Feature
 from kernsmooth._core.selectors.density.joint import Rule, joint_bandwidth, joint_validation
 from kernsmooth._core.selectors.density.view import View
 from kernsmooth._core.selectors.problem import Problem, Selection, Selector
@@ -89,9 +88,7 @@ def _cross_validated(
     return found
 
 
-def _selector(
-    method: Method, for_one_feature: str | None = None, shares_bins: bool = True
-) -> Selector:
+def _selector(method: Method, for_one_feature: str | None = None) -> Selector:
     """Set the constant features aside, and convert the bandwidth to the problem's kernel."""
 
     def select(problem: Problem) -> Selection:
@@ -101,13 +98,11 @@ def _selector(
                 f"bandwidth={for_one_feature!r} is defined for one feature, but X has "
                 f"{n_features}. Use 'auto', 'direct_plugin' or a cross-validation."
             )
-        if not shares_bins:
-            problem = replace(problem, summarise=summarise)
-        features = [Feature(restricted(problem, [index])) for index in range(n_features)]
+        features = [Feature(problem.only([index])) for index in range(n_features)]
         varying = [index for index, feature in enumerate(features) if not feature.is_constant]
         if not varying:
             return Selection(np.zeros(n_features))
-        chosen, results = method(restricted(problem, varying), [features[i] for i in varying])
+        chosen, results = method(problem.only(varying), [features[i] for i in varying])
 
         def converted(bandwidths: Floats) -> Floats:
             full = np.zeros((*bandwidths.shape[:-1], n_features))
@@ -149,8 +144,5 @@ DENSITY_SELECTORS: dict[str, Selector] = {
     "direct_plugin": _selector(partial(_as_in_r, plugin.direct_plugin)),
     "diffusion": _selector(_diffusion, "diffusion"),
     "least_squares_cv": _selector(partial(_cross_validated, cross_validation.least_squares)),
-    # Its flat score would notice that a fit's bins, 2**k wide, do not follow the data's units.
-    "likelihood_cv": _selector(
-        partial(_cross_validated, cross_validation.likelihood), shares_bins=False
-    ),
+    "likelihood_cv": _selector(partial(_cross_validated, cross_validation.likelihood)),
 }

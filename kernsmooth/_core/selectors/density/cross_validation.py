@@ -74,8 +74,7 @@ def own_weights(problem: Problem, is_rounded: bool = False) -> Floats:
     sample, totals = problem.sample, problem.sample.totals
     own = np.full(len(sample.points), totals.own_weight)
     if sample.weights is not None and not (totals.are_counts or is_rounded):
-        n_nodes = 0 if problem.condensed is None else problem.condensed.n_nodes
-        own[n_nodes:] = sample.weights[n_nodes:]
+        own[problem.n_nodes :] = sample.weights[problem.n_nodes :]
     return np.minimum(own, totals.weight * (1 - 1e-9))
 
 

@@ -16,7 +16,6 @@ from kernsmooth._core.selectors.density.pairs import (
     lags_in_space,
 )
 from kernsmooth._core.selectors.density.thinning import evenly_thinned, thinned
-from kernsmooth._core.selectors.density.view import binned
 from kernsmooth._core.selectors.problem import Problem, Selection
 from kernsmooth._core.selectors.search import maximise
 from kernsmooth._loops.jit import Floats
@@ -54,7 +53,7 @@ def joint_validation(
 ) -> Selection:
     """Cross-validate as many rows as can be afforded, and carry the answer over to all of them."""
     most = _MOST_VALIDATED_ROWS[min(len(features), 4)] // 8 ** count_closed(problem.domain)
-    if problem.condensed is not None and _suits_nodes(features, 3 * start):
+    if problem.n_nodes and _suits_nodes(features, 3 * start):
         sample = ties.with_noise(problem.sample, problem.sample.totals.squared_weight)
         few, n = replace(problem, sample=sample), sample.totals.n_effective
     else:
@@ -86,7 +85,7 @@ def _size_from_nodes(problem: Problem, scales: Floats, rule: Rule, n: int) -> fl
     usual = n ** (-1 / (len(scales) + 4))
     bin_width = usual / 2
     while True:
-        nodes = evenly_thinned(binned(problem, bin_width * scales), n)
+        nodes = evenly_thinned(problem.binned(bin_width * scales), n)
         size = _size(nodes, scales, rule, n, bin_width)
         if size > 1.25 * bin_width or bin_width < _NARROWEST * usual:
             return size

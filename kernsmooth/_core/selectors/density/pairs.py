@@ -98,10 +98,10 @@ def images_of(
 
 def lags_on_a_line(problem: Problem, unit: float) -> Callable[[float], Lags]:
     """For one feature. Each octave of widths above or below `unit` is binned when first needed."""
-    sample, domain, condensed = problem.sample, problem.domain, problem.condensed
+    sample, domain = problem.sample, problem.domain
     assert sample.weights is not None
     values, shares = _ascending(sample.points[:, 0], sample.weights / sample.weights.sum())
-    node_width = 0.0 if condensed is None else float(condensed.bin_widths[0])
+    node_width = float(problem.bin_widths[0])
 
     @cache
     def octave(exponent: int) -> Lags:
@@ -171,6 +171,6 @@ def lags_in_space(problem: Problem, units: Floats, reach: float) -> Lags:
     tally = np.sum(in_threads(tally_of, spans(n_rows, 2**21 // len(shares))), axis=0)
     masses, moments = tally[tally[:, 0] > 0].T
     padding = np.zeros(-(len(masses) + 1) % 16)
-    bin_width = 0.0 if problem.condensed is None else problem.condensed.bin_widths[0] / units[0]
+    bin_width = problem.bin_widths[0] / units[0]
     squares, masses = np.r_[0, moments / masses, padding], np.r_[own_share, 2 * masses, padding]
     return Lags(squares, masses, 1.0, 2 * _SPLINE_VARIANCE * bin_width**2)

@@ -23,9 +23,9 @@ def thinned(
     Rows are picked by rank, so neither their order nor their units matter, nor whether equal
     ones come as counts.
     """
-    rows, condensed = problem.sample, problem.condensed
-    order, may_repeat = _order(rows, features, scales), condensed is not None
-    if condensed is not None:  # even steps through a lattice would be more even than a sample
+    rows = problem.sample
+    order, may_repeat = _order(rows, features, scales), problem.n_nodes > 0
+    if problem.n_nodes:  # even steps through a lattice would be more even than a sample
         order = np.random.default_rng(0).permutation(order)
         rows = ties.with_noise(rows, rows.totals.squared_weight)
     elif all(feature.has_ties for feature in features):
@@ -35,10 +35,10 @@ def thinned(
             may_repeat = all(feature.step for feature in features)  # equal rows are then no copies
             rows = rows if may_repeat else ties.without_copies(ties.without_atoms(rows))
     picks, weights = _picks(rows, order, most, may_repeat)
-    bin_widths = np.zeros(len(features)) if condensed is None else condensed.bin_widths
+    bin_widths = problem.bin_widths
     points = problem.domain.folded(_scattered(rows.points[picks], features, scales, bin_widths))
     totals = Totals(len(points), float(weights.sum()), float(np.square(weights).sum()), False)
-    few = replace(problem, sample=Sample(points, weights, totals), condensed=None)
+    few = problem.with_rows(Sample(points, weights, totals))
     return few, rows.totals.n_effective
 
 

@@ -7,19 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from kernsmooth._core.engine.lattice import Lattice
-from kernsmooth._core.engine.summary import WEIGHT
-from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors.density.pairs import Pairs, ceilings_in, lags_on_a_line
-from kernsmooth._core.selectors.problem import Condensed, Problem, Selection
+from kernsmooth._core.selectors.problem import Problem, Selection
 from kernsmooth._core.selectors.rounding import LEAST_STEPS
-from kernsmooth._loops.jit import Floats
 
 MOST_UNBINNED_ROWS = 2**15
 _BINS_PER_START = 4
 _LEAST_BINS, _ENOUGH_BINS = 2, 6  # in a bandwidth
 _REFINEMENT = 16
-_CROWD = 8  # rows in a tile
 _DEEPEST = 1e-9  # of the start, for a density that is infinite at a point
 
 
@@ -32,8 +27,8 @@ class View:
 
     @cached_property
     def problem(self) -> Problem:
-        if self.source.condensed is None and len(self.source.sample.points) > MOST_UNBINNED_ROWS:
-            return binned(self.source, np.array([self.start / _BINS_PER_START]))
+        if not self.source.n_nodes and len(self.source.sample.points) > MOST_UNBINNED_ROWS:
+            return self.source.binned(np.array([self.start / _BINS_PER_START]))
         return self.source
 
     @cached_property
@@ -56,14 +51,4 @@ class View:
 
     @property
     def _bin_width(self) -> float:
-        return 0.0 if self.problem.condensed is None else self.problem.condensed.bin_widths.item()
-
-
-def binned(problem: Problem, bin_widths: Floats) -> Problem:
-    """With nodes in place of the crowded rows."""
-    summary = problem.summarise(problem.sample, Lattice(tuple((1 / bin_widths).tolist()), _CROWD))
-    points, values, n_nodes = summary.as_rows()
-    sample = Sample(problem.domain.folded(points), values[WEIGHT], summary.totals)
-    assert summary.lattice is not None
-    condensed = Condensed(n_nodes, summary.lattice.bin_widths, points[:0], None)
-    return replace(problem, sample=sample, condensed=condensed)
+        return self.problem.bin_widths.item()

@@ -9,9 +9,9 @@ from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
 from kernsmooth._core.engine.trend import inverse_covariance
 from kernsmooth._core.filters import SPLINES
 from kernsmooth._core.sample import Sample
-from kernsmooth._core.selectors.problem import Condensed, Problem
+from kernsmooth._core.selectors.problem import Problem
 from kernsmooth._core.selectors.regression.rows import Rows
-from kernsmooth._core.selectors.rounding import glance, rounding_steps
+from kernsmooth._core.selectors.rounding import rounding_steps
 from kernsmooth._loops.jit import Floats
 
 _MANY_ROWS = 2**17  # a glance at these shows their layout and ties
@@ -73,20 +73,20 @@ def table_of(
     sign that the responses are free of noise. Many rows of a single feature are pooled at once,
     into at least `n_cells` cells to its extent.
     """
-    sample, condensed = problem.sample, problem.condensed
-    seen = glance(sample) if len(sample.points) > _MANY_ROWS else sample
-    layout = _layout(sample, seen.points if condensed is None else condensed.raw_points)
+    sample, is_binned = problem.sample, problem.n_nodes > 0
+    seen = problem.subsample.rows if is_binned or len(sample.points) > _MANY_ROWS else sample
+    layout = _layout(sample, seen.points)
     if not (varies := layout.extents > 0).any():
         return None, varies
     layout = _Layout(*(field[varies] for field in layout))
     may_repeat = layout.has_ties.any() or sample.weights is not None
     steps = rounding_steps(problem)[varies] if may_repeat else np.zeros(varies.sum())
 
-    rows = _rows_of(sample, varies, condensed)
-    are_copies = condensed is not None and not steps.all()
-    if condensed is None and (may_repeat or len(steps) > MOST_BINNED_FEATURES):
+    rows = _rows_of(sample, varies, problem.scatter)
+    are_copies = is_binned and not steps.all()
+    if not is_binned and (may_repeat or len(steps) > MOST_BINNED_FEATURES):
         rows, are_copies = _untied(rows, _rows_of(seen, varies), layout)
-    if merges_copies and are_copies and (sample.totals.are_counts or condensed is None):
+    if merges_copies and are_copies and (sample.totals.are_counts or not is_binned):
         rows = _as_relative(rows, problem)
     rows = _compacted(rows, layout, n_cells)
 
@@ -120,15 +120,15 @@ def _layout(sample: Sample, raw_points: Floats) -> _Layout:
     return _Layout(*fields.T)
 
 
-def _rows_of(sample: Sample, varies: np.ndarray, condensed: Condensed | None = None) -> Rows:
+def _rows_of(sample: Sample, varies: np.ndarray, within: Floats | None = None) -> Rows:
     assert sample.responses is not None
     points, totals = sample.points if varies.all() else sample.points[:, varies], sample.totals
     if sample.weights is None:
         return Rows(points, sample.responses, _NOTHING, _NOTHING, _NOTHING)
     weights = sample.weights / totals.own_weight
     squares, scatter = weights if totals.are_counts else weights**2, np.zeros(len(weights))
-    if condensed is not None and condensed.scatter is not None:
-        squares, scatter = weights, weights * condensed.scatter
+    if within is not None:
+        squares, scatter = weights, within / totals.own_weight
     return Rows(points, sample.responses, weights, squares, scatter)
 
 
@@ -146,7 +146,7 @@ def _untied(rows: Rows, seen: Rows, layout: _Layout) -> tuple[Rows, bool]:
 def _as_relative(rows: Rows, problem: Problem) -> Rows:
     """With counts read as relative weights. A stream knows only their mean square."""
     totals, squares = problem.sample.totals, rows.weights**2
-    if problem.condensed is not None:
+    if problem.n_nodes:
         squares = rows.weights * totals.unit * totals.squared_weight / totals.weight
     scale = rows.weights.sum() / squares.sum()
     return rows._replace(squares=squares * scale).scaled(scale)
@@ -177,11 +177,11 @@ def _in_fine_cells(rows: Rows, layout: _Layout, n_cells: int) -> Rows:
 
 def _blur(problem: Problem) -> Floats:
     """The standard deviation that a stream's binning has added to each feature."""
-    sample, condensed = problem.sample, problem.condensed
-    if condensed is None or sample.weights is None:
+    sample = problem.sample
+    if sample.weights is None:
         return np.zeros(sample.n_features)
-    share = sample.weights[: condensed.n_nodes].sum() / sample.totals.weight
-    return condensed.bin_widths * np.sqrt(share * SPLINES["cubic"].variance)
+    share = sample.weights[: problem.n_nodes].sum() / sample.totals.weight
+    return problem.bin_widths * np.sqrt(share * SPLINES["cubic"].variance)
 
 
 def _standardised(rows: Rows, layout: _Layout, blur: Floats) -> tuple[Rows, Floats, Floats]:

@@ -1,0 +1,1 @@
+"""What the rows are like: the kind of each feature, and how noisy they are."""
