@@ -46,6 +46,7 @@ FORMS = {
     "polars": lambda X, _: pl.DataFrame(X),
     "categories": lambda X, _: pd.DataFrame(X).astype("category"),
     "arrow": lambda X, _: pa.table(list(X.T), names=list("ab"[: X.shape[1]])),
+    "xarray": lambda X, _: xr.DataArray(X),
     "fortran": lambda X, _: np.asfortranarray(X),
     "strided": lambda X, _: np.repeat(X[::-1], 2, axis=0)[::-2],
     "unmasked": lambda X, _: np.ma.masked_invalid(X),
@@ -104,6 +105,7 @@ BAD_ROWS = {
     "Arrow in pandas": (pd.DataFrame({0: DIGITS}, dtype=pd.ArrowDtype(pa.string())), "text"),
     "polars categories": (pl.DataFrame({"a": DIGITS}, {"a": pl.Categorical}), "text"),
     "polars enumeration": (pl.DataFrame({"a": DIGITS}, {"a": pl.Enum(DIGITS)}), "text"),
+    "xarray digits": (xr.DataArray(np.array(DIGITS)[:, None]), "text"),
     "times of day": (pl.DataFrame({"t": [datetime.time(9), datetime.time(10)]}), "midnight"),
     "complex": (np.ones((3, 1), complex), "Complex"),
 }
@@ -284,6 +286,15 @@ def test_digits_are_neither_responses_nor_weights(column):
         BinnedLocalLinearRegressor().fit(WHOLE[:3], column)
     with pytest.raises(ValueError, match="sample_weight holds text"):
         BinnedKDE().fit(WHOLE[:3], sample_weight=column)
+
+
+@estimators
+@pytest.mark.parametrize("is_chunked", [False, True])
+def test_every_argument_may_be_a_data_array(kind, is_chunked):
+    arrays = WHOLE[:900, :1], WHOLE[:900, 1], WHOLE[:900, 1] % 3
+    given = [xr.DataArray(a).chunk(300) if is_chunked else xr.DataArray(a) for a in arrays]
+    expected = answers(kind(bandwidth=5).fit(*arrays), arrays[0])
+    assert_allclose(answers(kind(bandwidth=5).fit(*given), given[0]), expected, rtol=1e-4)
 
 
 @pytest.mark.filterwarnings("error")

@@ -19,12 +19,16 @@ from kernsmooth._core.fitting.partitions import InMemory
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.fitting.stream import Stream
 from kernsmooth._core.kernels import KERNELS
+from kernsmooth._estimators.containers import is_lazy
 from kernsmooth._estimators.fallback import warn_of_constant_features
 from kernsmooth._estimators.storage import StoredEstimator
+from kernsmooth._estimators.time_parameters import lengths_in_seconds
 from kernsmooth._estimators.validation import (
     check_bandwidth,
+    check_header,
     check_points,
     check_sample,
+    feature_kinds,
     require_fitted,
     unchanged_on_error,
 )
@@ -76,6 +80,7 @@ class BinnedEstimator(StoredEstimator):
             {
                 "number of features": model.n_features_in_,
                 "feature names": getattr(model, "feature_names_in_", None),
+                "kinds of features": feature_kinds(model),
                 **pack_settings(model._state.settings),
             }
             for model in (self, other)
@@ -149,11 +154,13 @@ class BinnedEstimator(StoredEstimator):
         scheme = Scheme(kernel, binning, bins, correction, degree)
         check_filters(scheme, n_features)
         if bandwidth is None:
-            bandwidth = check_bandwidth(self.bandwidth, n_features, selectors_for(degree))
+            given = lengths_in_seconds(self, "bandwidth", self.bandwidth)
+            bandwidth = check_bandwidth(given, n_features, selectors_for(degree))
         adjust = check_positive("bandwidth_adjust", self.bandwidth_adjust)
         domain = Domain.open(n_features)
         if self.period is not None:
-            domain = Domain(domain.bounds, _check_periods(self.period, n_features))
+            period = lengths_in_seconds(self, "period", self.period)
+            domain = Domain(domain.bounds, _check_periods(period, n_features))
         return Settings(scheme, bandwidth, adjust, self.weighting, domain)
 
     def _pack_model(self) -> dict[str, Any]:
