@@ -9,6 +9,8 @@ import dask.dataframe as dd
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
@@ -118,3 +120,75 @@ def test_as_many_chunks_of_other_lengths():
     frame = dd.from_pandas(pd.DataFrame(X, columns=["a", "b"]), npartitions=3)
     model = BinnedLocalLinearRegressor(bandwidth=0.2).fit(frame, da.from_array(Y, chunks=50_000))
     assert model.n_effective_ == len(X)
+
+
+TABLE = pd.DataFrame({"x": X[:6000, 0], "key": RNG.integers(40, size=6000), "unused": "text"})
+TABLE = TABLE.assign(y=np.sin(2 * TABLE.x), weight=1.5 + (TABLE.x > 0))
+LOOKUP = pd.DataFrame({"key": np.arange(40), "size": np.arange(40) / 2})
+STEPS = {
+    "read": lambda frame: frame,
+    "filter": lambda frame: frame[frame.key >= 0],
+    "set_index": lambda frame: frame.set_index("key"),
+    "merge": lambda frame: frame.merge(dd.from_pandas(LOOKUP, npartitions=4), broadcast=False),
+    "shuffle": lambda frame: frame.shuffle("key"),
+    "sort_values": lambda frame: frame.sort_values("key"),
+}
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder, frame = tmp_path_factory.mktemp("files"), dd.from_pandas(TABLE, npartitions=6)
+    frame.to_parquet(folder / "parquet")
+    frame.to_csv(folder / "part*.csv", index=False)
+    return folder
+
+
+def assert_fits_the_table(*arguments, bandwidth=0.1):
+    model = BinnedLocalLinearRegressor(bandwidth=bandwidth)
+    plain = clone(model).fit(*(TABLE[["x"]], TABLE.y, TABLE.weight)[: len(arguments)])
+    queries = TABLE[["x"]][:50] / 2
+    got = model.fit(*arguments).predict(queries, return_std=True)
+    assert_allclose(got, plain.predict(queries, return_std=True), atol=1e-4)
+
+
+@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize(
+    ("source", "on_cluster"), [("parquet", False), ("csv", False), ("parquet", True)]
+)
+def test_rows_keep_their_responses_and_weights(cluster, files, step, source, on_cluster):
+    frame = dd.read_csv(files / "*.csv") if source == "csv" else dd.read_parquet(files / source)
+    with dask.config.set(scheduler=cluster if on_cluster else "threads"):
+        frame, bandwidth = STEPS[step](frame), "auto" if on_cluster else 0.1
+        assert_fits_the_table(frame[["x"]], frame.y * 1, frame.weight, bandwidth=bandwidth)
+
+
+def test_only_the_columns_in_use_are_read(files):
+    widest = []
+    frame = dd.read_parquet(files / "parquet").shuffle("key")
+
+    def note_columns(key, result, *_):
+        widest.extend(result.columns if isinstance(result, pd.DataFrame) else ())
+
+    with dask.callbacks.Callback(posttask=note_columns):
+        assert_fits_the_table(frame[["x"]], frame.y)
+    assert "x" in widest
+    assert not {"unused", "weight"} & set(widest)
+
+
+def test_columns_from_separate_reads(files):
+    wide = dd.read_parquet(files / "parquet")
+    narrow = dd.read_parquet(files / "parquet", columns=["y", "weight"])
+    assert_fits_the_table(wide[["x"]], narrow.y, wide.weight.repartition(npartitions=2))
+
+
+@pytest.mark.parametrize(
+    "container", [list, pl.Series, pa.array, lambda y: y.astype("Float64"), np.asarray]
+)
+def test_responses_in_memory(files, container):
+    assert_fits_the_table(dd.read_parquet(files / "parquet")[["x"]], container(TABLE.y))
+
+
+def test_arrays_from_separate_shuffles_are_reported():
+    frame = dd.from_pandas(TABLE, npartitions=3).shuffle("key")
+    with pytest.warns(UserWarning, match="separate shuffles"):
+        BinnedLocalLinearRegressor(bandwidth=1).fit(frame[["x"]].values, frame.y.values)

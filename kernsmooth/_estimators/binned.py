@@ -15,7 +15,7 @@ from kernsmooth._core.filters import CORRECTIONS, SPLINES
 from kernsmooth._core.fitting.choice import selectors_for
 from kernsmooth._core.fitting.fit import Fit, fitted
 from kernsmooth._core.fitting.packing import pack_fit, pack_settings, unpack_fit
-from kernsmooth._core.fitting.partitions import InMemory
+from kernsmooth._core.fitting.partitions import InMemory, Partitions
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.fitting.stream import Stream
 from kernsmooth._core.kernels import KERNELS
@@ -104,31 +104,26 @@ class BinnedEstimator(StoredEstimator):
 
     def _fit_afresh(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Self:
         with unchanged_on_error(self):
-            if hasattr(X, "__dask_graph__"):
-                from kernsmooth._estimators.partitions import dask_partitions, header_of
-
-                settings = self._settings(check_points(self, header_of(X), reset=True).shape[1])
-                partitions = dask_partitions(X, y, sample_weight, settings.weighting)
-                return self._become(Stream.of(fitted(partitions, settings)))
-            points = check_points(self, X, reset=True)
-            settings = self._settings(points.shape[1])
-            sample = check_sample(points, sample_weight, settings.weighting, y)
-            return self._become(Stream.of(fitted(InMemory(sample), settings)))
+            if is_lazy(X):
+                settings = self._settings(check_header(self, X, reset=True))
+                partitions = _dask_partitions(X, y, sample_weight, settings)
+            else:
+                points = check_points(self, X, reset=True)
+                settings = self._settings(points.shape[1])
+                partitions = InMemory(check_sample(points, sample_weight, settings.weighting, y))
+            return self._become(Stream.of(fitted(partitions, settings)))
 
     def _fit_further(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Self:
         if "_state" not in vars(self):
             return self._fit_afresh(X, y, sample_weight)
+        stream, settings = self._state, self._state.settings
         with unchanged_on_error(self):
-            if hasattr(X, "__dask_graph__"):
-                from kernsmooth._estimators.partitions import dask_partitions, header_of
-
-                check_points(self, header_of(X))
-                settings = self._state.settings
-                batch = fitted(dask_partitions(X, y, sample_weight, settings.weighting), settings)
-                return self._become(self._state.with_record(batch.record))
-            points, weighting = check_points(self, X), self._state.settings.weighting
-            sample = check_sample(points, sample_weight, weighting, y)
-            return self._become(self._state.with_batch(sample))
+            if is_lazy(X):
+                check_header(self, X)
+                batch = fitted(_dask_partitions(X, y, sample_weight, settings), settings)
+                return self._become(stream.with_record(batch.record))
+            sample = check_sample(check_points(self, X), sample_weight, settings.weighting, y)
+            return self._become(stream.with_batch(sample))
 
     def _become(self, state: Stream) -> Self:
         if not state.pending:
@@ -168,6 +163,12 @@ class BinnedEstimator(StoredEstimator):
 
     def _unpack_model(self, packed: dict[str, Any]) -> None:
         self._state = Stream.of(unpack_fit(packed))
+
+
+def _dask_partitions(X: Any, y: Any, sample_weight: Any, settings: Settings) -> Partitions:
+    from kernsmooth._estimators.partitions import dask_partitions  # Dask is an extra
+
+    return dask_partitions(X, y, sample_weight, settings.weighting)
 
 
 def _check_periods(period: Any, n_features: int) -> Floats:

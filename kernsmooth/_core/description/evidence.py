@@ -26,6 +26,7 @@ _ROWS_PER_TILE = 8  # fewer would make more nodes than there were rows
 class Evidence:
     """A summary's nodes and then its kept rows, all inside the domain, and a raw subsample.
 
+    Many rows with few distinct points are given by those points instead, and no nodes.
     A node's response is the mean of its rows'. The totals are those of the original rows.
     """
 
@@ -34,7 +35,7 @@ class Evidence:
     subsample: Subsample
     n_nodes: int
     bin_widths: Floats  # zeros without nodes
-    # Sums within each row; None without nodes, when each row is an original one.
+    # Sums within each row; None when each row is an original one.
     squared_weights: Floats | None
     scatter: Floats | None  # weighted squares about the mean response
 
@@ -49,6 +50,11 @@ class Evidence:
     def of_summary(
         cls, summary: Summary, subsample: Subsample, domain: Domain, **more: Any
     ) -> Self:
+        ties = subsample.ties
+        if len(summary.keys) and ties is not None and ties.is_complete:  # it blurs nothing
+            sample = Sample(ties.points, ties.weights, summary.totals, ties.means)
+            sums = ties.squared_weights, ties.scatter
+            return cls(sample, domain, subsample, 0, np.zeros(sample.n_features), *sums, **more)
         points, values, n_nodes = summary.as_rows()
         weights, totals, responses, scatter = values[WEIGHT], summary.totals, None, None
         if summary.line is not None:

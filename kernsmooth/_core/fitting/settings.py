@@ -63,9 +63,10 @@ class Settings:
     def query_lattice(self, bandwidth: Floats, raw_points: Floats) -> Lattice | None:
         """The coarsest lattice that keeps the promise."""
         if self.scheme.follows_detail and self.scheme.is_binned(len(bandwidth)):
-            factors = self.scheme.afforded(
-                detail(raw_points[:: len(raw_points) // 1025 + 1], bandwidth)
-            )
+            if len(raw_points) > 1024:
+                rows = np.arange(1024) * 0.6180339887498949 % 1 * len(raw_points)
+                raw_points = raw_points[rows.astype(np.int64)]
+            factors = self.scheme.afforded(detail(raw_points, bandwidth))
             return None if factors is None else self.scheme.lattice(bandwidth / factors)
         return self.scheme.lattice(bandwidth)
 

@@ -74,7 +74,8 @@ def own_weights(problem: Problem, is_rounded: bool = False) -> Floats:
     sample, totals = problem.sample, problem.sample.totals
     own = np.full(len(sample.points), totals.own_weight)
     if sample.weights is not None and not (totals.are_counts or is_rounded):
-        own[problem.n_nodes :] = sample.weights[problem.n_nodes :]
+        squares = problem.squared_weights
+        own = sample.weights if squares is None else squares / sample.weights
     return np.minimum(own, totals.weight * (1 - 1e-9))
 
 

@@ -85,7 +85,7 @@ def table_of(
     rows = _rows_of(sample, varies, problem.scatter)
     are_copies = is_binned and not steps.all()
     if not is_binned and (may_repeat or len(steps) > MOST_BINNED_FEATURES):
-        rows, are_copies = _untied(rows, _rows_of(seen, varies), layout)
+        rows, are_copies = _untied(rows, rows if seen is sample else _rows_of(seen, varies), layout)
     if merges_copies and are_copies and (sample.totals.are_counts or not is_binned):
         rows = _as_relative(rows, problem)
     rows = _compacted(rows, layout, n_cells)
