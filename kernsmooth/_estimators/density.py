@@ -10,7 +10,8 @@ from sklearn.utils import check_random_state
 
 from kernsmooth._core.checks import require_finite
 from kernsmooth._core.grids import density_on_grid
-from kernsmooth._estimators.grids import grid_axes
+from kernsmooth._core.sample import Sample
+from kernsmooth._estimators.grids import grid_axes, holding_the_mass
 from kernsmooth._estimators.storage import StoredEstimator
 from kernsmooth._estimators.validation import (
     check_count,
@@ -23,6 +24,21 @@ from kernsmooth._estimators.validation import (
 from kernsmooth._loops.jit import Floats
 
 _LOG_TINY = math.log(np.finfo(np.float64).tiny)
+
+
+def summed_log_density(log_density: Floats, sample: Sample) -> float:
+    """With the rows' weights, and a finite stand-in for a density of 0. Alters `log_density`."""
+    if log_density.min() == -np.inf:
+        log_density[log_density == -np.inf] = _LOG_TINY
+    if sample.weights is not None:
+        log_density *= sample.weights
+    return float(log_density.sum()) * sample.totals.unit
+
+
+def generator_of(random_state: Any) -> np.random.Generator:
+    if not isinstance(random_state, np.random.Generator):
+        random_state = check_random_state(random_state).randint(2**31 - 1, size=4)
+    return np.random.default_rng(random_state)
 
 
 class DensityModel(Protocol):
@@ -99,12 +115,7 @@ class DensityEstimator(DensityMixin, StoredEstimator):
         float
         """
         sample = check_sample(check_points(self, X), sample_weight)
-        log_density = self._model.log_density(sample.points)
-        if log_density.min() == -np.inf:
-            log_density[log_density == -np.inf] = _LOG_TINY
-        if sample.weights is not None:
-            log_density *= sample.weights
-        return float(log_density.sum()) * sample.totals.unit
+        return summed_log_density(self._model.log_density(sample.points), sample)
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Floats:
         """Draw from the estimated density.
@@ -120,30 +131,35 @@ class DensityEstimator(DensityMixin, StoredEstimator):
         """
         require_fitted(self)
         n_samples = check_count("n_samples", n_samples, 0)
-        if not isinstance(random_state, np.random.Generator):
-            random_state = check_random_state(random_state).randint(2**31 - 1, size=4)
-        return self._model.draw(np.random.default_rng(random_state), n_samples)
+        return self._model.draw(generator_of(random_state), n_samples)
 
     def evaluate_grid(
         self, n_points: int | None = None, limits: Any = None
     ) -> tuple[tuple[Floats, ...], Floats]:
-        """Compute the density on a regular grid.
+        """Compute the density on a grid.
+
+        With `n_points` or `limits`, the grid is even. With neither, its mass by the trapezoid rule
+        is right to 1%, 2% and 5% for one, two and three features: where an even grid would step
+        over a peak, the points follow the mass, and there are more of them if need be.
 
         Parameters
         ----------
         n_points : int, or one per feature, default=None
             Points along each axis: by default 1024, 256 and 64 for one, two and three features.
         limits : (low, high), or one pair per feature, default=None
-            By default the range of the data, widened to hold the kernels.
+            By default the range of the data, widened to hold the kernels. The ends may be dates
+            or durations.
 
         Returns
         -------
         axes : tuple of ndarray
-            One axis per feature.
+            One ascending axis per feature.
         values : ndarray
             `values[i, j]` is the density at `(axes[0][i], axes[1][j])`.
         """
         axes = grid_axes(self, n_points, limits)
+        if n_points is None and limits is None:
+            return holding_the_mass(self._model, axes, self._on_grid(axes))
         return axes, self._on_grid(axes)
 
     def cdf(self, X: ArrayLike) -> Floats:

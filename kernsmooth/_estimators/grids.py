@@ -1,16 +1,22 @@
-"""The regular grids of `evaluate_grid`."""
+"""The grids of `evaluate_grid`."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
 
+from kernsmooth._core.mass_grid import MassGrid, grid_mass
 from kernsmooth._estimators.time_parameters import intervals_in_seconds
 from kernsmooth._estimators.validation import check_count, check_intervals, require_fitted
 from kernsmooth._loops.jit import Floats
 
 MOST_GRID_POINTS = 10**8
 _DEFAULT_POINTS = {1: 1024, 2: 256, 3: 64}
+# For a density's default grid: the error allowed in its mass, and the most points along an axis.
+_MASS_TOLERANCE = {1: 0.01, 2: 0.02, 3: 0.05}
+_MOST_POINTS = {1: 2**18, 2: 2048, 3: 128}
+_GUIDING_DRAWS = 2**17  # a slab with 1e-4 of the mass gets a dozen
 
 
 def grid_axes(estimator: Any, n_points: Any, limits: Any) -> tuple[Floats, ...]:
@@ -34,3 +40,23 @@ def grid_axes(estimator: Any, n_points: Any, limits: Any) -> tuple[Floats, ...]:
     if (ends[:, 0] > ends[:, 1]).any():
         raise ValueError(f"limits={limits!r} lie beyond the default grid. Give both ends.")
     return tuple(map(np.linspace, ends[:, 0], ends[:, 1], counts))
+
+
+def holding_the_mass(
+    model: Any, axes: tuple[Floats, ...], values: Floats
+) -> tuple[tuple[Floats, ...], Floats]:
+    """A `DensityModel`'s even grid if that holds its mass, or else an uneven one that does."""
+    tolerance = _MASS_TOLERANCE.get(len(axes))
+    if tolerance is None or abs(grid_mass(axes, values) - 1) < tolerance:
+        return axes, values
+    draws = model.draw(np.random.default_rng(0), _GUIDING_DRAWS)
+    grid = MassGrid(model.log_density, draws, model.limits())
+    grid.refine(len(axes[0]))
+    grid.refine(_MOST_POINTS[len(axes)], tolerance)
+    if abs((mass := grid_mass(grid.axes, grid.values)) - 1) > tolerance:
+        warnings.warn(
+            f"The density has finer detail than a grid can follow: its mass there is {mass:.3g}, "
+            "not 1. Raise the bandwidth, or pass limits around the part that you need.",
+            stacklevel=3,
+        )
+    return grid.axes, grid.values

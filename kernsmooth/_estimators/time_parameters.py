@@ -1,11 +1,28 @@
 """Parameters that may be given as dates or durations, for features that are."""
 
+from numbers import Real
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
+from kernsmooth._core.checks import check_positive
 from kernsmooth._estimators.times import one_in_seconds
 from kernsmooth._estimators.validation import feature_kinds, feature_labels, require_kind
+from kernsmooth._loops.jit import Floats
+
+
+def check_periods(estimator: BaseEstimator) -> Floats:
+    """The `period` parameter, as one number for each feature: 0 where there is no period."""
+    period = lengths_in_seconds(estimator, "period", estimator.period)
+    n_features = estimator.n_features_in_
+    periods: Any = [period] * n_features if isinstance(period, Real | None) else period
+    if np.ndim(periods) != 1 or len(periods) != n_features:
+        raise ValueError(
+            "period must be a number or a duration, or one of those or None for each of the "
+            f"{n_features} feature(s); got {estimator.period!r}."
+        )
+    return np.array([0.0 if p is None else check_positive("period", p) for p in periods])
 
 
 def lengths_in_seconds(estimator: BaseEstimator, name: str, lengths: Any) -> Any:
