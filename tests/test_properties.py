@@ -28,10 +28,7 @@ STREAMING = [BinnedKDE, Regressor]
 DENSITIES = [BinnedKDE, AsymmetricKDE]
 SHIFT = 24.0 * 2**9  # a whole number of each period
 PROPERTIES = {}
-KNOWN_FAULTS = {
-    ("test_merged_models_agree_with_one_fit", 9, 3): "merging loses the finer bins of a band",
-    ("test_a_selector_ignores_units_and_order", 21, 8): "the plug-in misses rare rows by order",
-}
+KNOWN_FAULTS = {}  # the reason, for a test's name, a seed and an attempt
 
 
 def holds_for(*conditions, kinds=ESTIMATORS, most_features=5):
