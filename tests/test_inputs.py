@@ -14,7 +14,7 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from references import load
 from samples import ESTIMATORS, answers, fit_any
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 
 import kernsmooth
@@ -320,6 +320,23 @@ def test_scipys_layout_is_warned_of(kind):
             kind(bandwidth=5).fit(rows)
     with warnings.catch_warnings(action="error"):
         kind(bandwidth=5).fit(WHOLE[:4].reshape(1, 8)).fit(WHOLE[:300].reshape(20, 30))
+
+
+@estimators
+@pytest.mark.parametrize("bandwidth", [5.0, [5.0]])
+def test_parameters_and_clones_are_scikit_learns(kind, bandwidth):
+    class Derived(kind):
+        def __init__(self, bandwidth, inner=None, **options):
+            super().__init__(bandwidth=bandwidth, **options)
+            self.inner = inner
+
+    plain = kind(bandwidth=bandwidth)
+    for model in (plain, fit_any(clone(plain), WHOLE[:9, :1]), Derived(bandwidth, inner=plain)):
+        for deep in (False, True):
+            assert model.get_params(deep) == BaseEstimator.get_params(model, deep)
+        copy = clone(model)
+        assert repr(copy) == repr(model) and not hasattr(copy, "n_effective_")
+        assert (copy.bandwidth is model.bandwidth) == isinstance(bandwidth, float)
 
 
 def test_showing_a_regressor_computes_no_degrees_of_freedom(monkeypatch):

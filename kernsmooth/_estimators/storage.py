@@ -2,10 +2,11 @@
 
 import inspect
 import linecache
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+
+from kernsmooth._estimators.base import Estimator
 
 FORMAT_VERSION = 1
 _FITTED = {"_model", "_state"}  # where estimators keep their objects from the core
@@ -25,24 +26,11 @@ def name_publicly(package_file: str, *classes: type) -> None:
     linecache.cache[package_file] = 0, None, lines, package_file  # with no date, it is never stale
 
 
-class StoredEstimator(BaseEstimator):
+class StoredEstimator(Estimator):
     """An estimator whose fitted state is pickled as plain data.
 
     Public attributes are stored as they are, so they must be plain too.
     """
-
-    # Properties that take long to compute. Notebooks and debuggers evaluate all that `dir` lists.
-    _COSTLY_ATTRIBUTES: ClassVar[tuple[str, ...]] = ()
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if "__init__" in vars(cls):
-            # A search asks for the signature thrice a fit, which takes as long as a small fit.
-            cls.__init__.__signature__ = inspect.signature(cls.__init__)  # type: ignore[attr-defined]
-
-    def __dir__(self) -> list[str]:
-        names = set(object.__dir__(self)).difference(self._COSTLY_ATTRIBUTES)
-        return [name for name in names if hasattr(self, name)]
 
     def _pack_model(self) -> dict[str, Any]:
         """The fitted state as numbers, strings and arrays, without what can be rebuilt."""

@@ -27,6 +27,8 @@ def check_periods(estimator: BaseEstimator) -> Floats:
 
 def lengths_in_seconds(estimator: BaseEstimator, name: str, lengths: Any) -> Any:
     """A bandwidth or a period, for all features or for each, with its durations in seconds."""
+    if isinstance(lengths, float | str | None):
+        return lengths
     if _is_sequence(lengths):
         pairs = [one_in_seconds(length) for length in lengths]
         result = [length for length, _ in pairs]
