@@ -184,7 +184,7 @@ def test_copies_of_rows_do_not_make_auto_interpolate(rng, n_features):
 
 def test_cross_validation_warns_at_its_narrowest_bandwidth(rng):
     with pytest.warns(UserWarning, match="narrowest"):
-        selected("least_squares_cv", *noisy_wave(rng, 200), np.full(200, 5))
+        selected("least_squares_cv", *noisy_wave(rng, 200), np.full(200, 5), weighting="counts")
 
 
 @every_selector

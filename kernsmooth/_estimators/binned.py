@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernsmooth._core.checks import check_choice, check_positive
+from kernsmooth._core.description.noise import reads_weights
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.lattice import Scheme
 from kernsmooth._core.engine.taps import check_filters
@@ -19,6 +20,7 @@ from kernsmooth._core.fitting.partitions import InMemory, Partitions
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.fitting.stream import Stream
 from kernsmooth._core.kernels import KERNELS
+from kernsmooth._core.sample import Totals
 from kernsmooth._estimators.containers import is_lazy
 from kernsmooth._estimators.fallback import warn_of_constant_features
 from kernsmooth._estimators.storage import StoredEstimator
@@ -52,6 +54,11 @@ class BinnedEstimator(StoredEstimator):
     def bandwidth_(self) -> Floats:
         """The bandwidth in use along each feature."""
         return self._fit.choice.bandwidth.copy()
+
+    @property
+    def n_effective_(self) -> float:
+        """The sum of counts, or Kish's sample size for relative weights."""
+        return self._totals.n_effective
 
     @property
     def cv_results_(self) -> dict[str, Floats]:
@@ -102,6 +109,13 @@ class BinnedEstimator(StoredEstimator):
         require_fitted(self)
         return self._state.fit
 
+    @property
+    def _totals(self) -> Totals:
+        """With the weights read as the data bear out."""
+        require_fitted(self)
+        totals, weighting = self._state.totals, self._state.settings.weighting
+        return self._fit.noise.totals if reads_weights(totals, weighting) else totals
+
     def _fit_afresh(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Self:
         with unchanged_on_error(self):
             if is_lazy(X):
@@ -128,7 +142,7 @@ class BinnedEstimator(StoredEstimator):
     def _become(self, state: Stream) -> Self:
         if not state.pending:
             warn_of_constant_features(self, state.base.choice.constant_features)
-        self._state, self.n_effective_ = state, state.totals.n_effective
+        self._state = state
         return self
 
     def _shared_settings(
@@ -162,6 +176,7 @@ class BinnedEstimator(StoredEstimator):
         return pack_fit(self._state.fit)
 
     def _unpack_model(self, packed: dict[str, Any]) -> None:
+        self.__dict__.pop("n_effective_", None)  # format 1 stored it
         self._state = Stream.of(unpack_fit(packed))
 
 

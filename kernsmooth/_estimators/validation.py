@@ -32,7 +32,7 @@ def unchanged_on_error(estimator: BaseEstimator) -> Iterator[None]:
 
 
 def require_fitted(estimator: BaseEstimator) -> None:
-    if "n_effective_" not in vars(estimator):
+    if "n_features_in_" not in vars(estimator):
         name = type(estimator).__name__
         raise NotFittedError(f"This {name} instance is not fitted yet. Call 'fit' first.")
 

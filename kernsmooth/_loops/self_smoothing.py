@@ -1,4 +1,4 @@
-"""What the regressor's selectors repeat: pooling rows, and smoothing a few thousand at themselves.
+"""What the regressor's selectors repeat: smoothing a few thousand rows at themselves.
 
 The engine's sums serve any query to a stated tolerance. These trade that for speed, and give the
 derivatives in the bandwidths that a search over many features needs.
@@ -6,41 +6,12 @@ derivatives in the bandwidths that a search over many features needs.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from kernsmooth._loops.jit import Floats, Integers, loop, step
 from kernsmooth._loops.profiles import EXPONENTIAL, GAUSSIAN, compact_profile
 from kernsmooth._loops.simd import Vector, exp, full16, load16, smallest, sqrt, store, total
 
 LANES = 16
 _ROUNDING = 1e-12
-
-
-@loop
-def pool_rows(
-    groups: Integers,
-    columns: Floats,
-    means: Floats,
-    weights: Floats,
-    squares: Floats,
-    scatter: Floats,
-    pools: Floats,
-) -> None:
-    """Add each row to `pools[group]`: its mean, weight, squares, scatter, then its centroid.
-
-    Welford's updates keep ties exact. Empty `weights` and `squares` are ones, and `scatter` zeros.
-    """
-    for row in range(len(groups)):
-        group, weight = np.uint64(groups[row]), weights[row] if len(weights) else 1.0
-        before = pools[group, 1]
-        share, change = weight / (before + weight), means[row] - pools[group, 0]
-        pools[group, 0] += share * change
-        pools[group, 1] = before + weight
-        pools[group, 2] += squares[row] if len(squares) else 1.0
-        pools[group, 3] += before * share * change * change + (scatter[row] if len(scatter) else 0)
-        pools[group, 4] += share * (columns[0, row] - pools[group, 4])
-        for axis in range(1, len(columns)):  # apart from the first, which then needs no loop
-            pools[group, 4 + axis] += share * (columns[axis, row] - pools[group, 4 + axis])
 
 
 class Windows(NamedTuple):

@@ -10,6 +10,7 @@ from kernsmooth._core.density.boundary import LinearBoundaryDensity
 from kernsmooth._core.density.model import BinnedDensity
 from kernsmooth._core.density.roughness import roughness_of_gaussians
 from kernsmooth._core.description.evidence import Evidence
+from kernsmooth._core.description.noise import Noise, noise_of
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.merging import merged
 from kernsmooth._core.fitting.choice import Choice, given_choice, selected_choice
@@ -55,6 +56,10 @@ class Fit:
     @cached_property
     def evidence(self) -> Evidence:
         return Evidence.of_summary(*self.record, self.domain)
+
+    @cached_property
+    def noise(self) -> Noise:
+        return replace(noise_of(self.evidence, self.settings.weighting), groups=None)
 
     @cached_property
     def model(self) -> BinnedDensity | LocalRegression:
@@ -131,7 +136,8 @@ def _exact_rule(sample: Sample, settings: Settings) -> Choice:
     subsample = subsample_for(settings, sample)
     sample = replace(sample, points=settings.domain.admitted(sample.points))
     domain = domain_of(subsample, settings)
-    problem = Problem.of_rows(sample, domain, subsample, scheme=settings.scheme)
+    noise = Noise(sample.totals)
+    problem = Problem.of_rows(sample, domain, subsample, scheme=settings.scheme, noise=noise)
     return selected_choice(problem, settings)
 
 

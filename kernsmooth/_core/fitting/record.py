@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kernsmooth._core.checks import require_finite
+from kernsmooth._core.description.evidence import Evidence
+from kernsmooth._core.description.noise import Noise, noise_of
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.merging import merged
@@ -88,5 +90,8 @@ def domain_of(subsample: Subsample, settings: Settings) -> Domain:
 
 
 def problem_of(record: Record, settings: Settings) -> Problem:
-    domain = domain_of(record.subsample, settings)
-    return Problem.of_summary(*record, domain, scheme=settings.scheme)
+    evidence = Evidence.of_summary(*record, domain_of(record.subsample, settings))
+    noise = Noise(evidence.sample.totals)
+    if not settings.follows_rule:
+        noise = noise_of(evidence, settings.weighting)
+    return Problem(**vars(evidence), scheme=settings.scheme, noise=noise)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kernsmooth._core.description.evidence import Evidence
+from kernsmooth._core.description.noise import Noise
 from kernsmooth._core.engine.lattice import Scheme
 from kernsmooth._loops.jit import Floats
 
@@ -18,6 +19,7 @@ class Problem(Evidence):
     """
 
     scheme: Scheme
+    noise: Noise  # of the joint rows; a rule of thumb is given independent ones
 
 
 class Selection(NamedTuple):

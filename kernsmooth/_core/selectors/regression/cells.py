@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernsmooth._core.description.groups import Groups
 from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
 from kernsmooth._core.regression.polynomial import n_terms
-from kernsmooth._core.selectors.regression.rows import Rows
 from kernsmooth._core.selectors.regression.table import Table
 from kernsmooth._loops.jit import Floats
 
@@ -21,9 +21,9 @@ _MOST_ROWS, _MOST_ENTRIES = 2048, 18_000  # of a subsample, and of its design ma
 
 
 class Cells(NamedTuple):
-    """Rows, and the Gaussian bandwidths that they can judge."""
+    """Groups, and the Gaussian bandwidths that they can judge."""
 
-    rows: Rows
+    rows: Groups
     floors: Floats
     ceilings: Floats
     share: float = 1.0  # of the table's weight, in a subsample
@@ -56,7 +56,7 @@ def cells_for(table: Table, bandwidth: Floats, detail: float = 1.0) -> Cells:
     return Cells(rows, floors, np.maximum(ceilings, floors), 1.0, is_cramped)
 
 
-def _n_needed(rows: Rows, table: Table) -> int:
+def _n_needed(rows: Groups, table: Table) -> int:
     """How many of the heaviest cells hold nearly all the weight. Long tails would take the rest."""
     totals = np.cumsum(-np.sort(-rows.weights))
     return int(totals.searchsorted(totals[-1] * (0.85 if table.has_tails else 0.999))) + 1
@@ -66,5 +66,5 @@ def _subsample(table: Table) -> Cells:
     """Rows at even steps through the table, whose order follows from the rows themselves."""
     rows = table.rows
     size = min(rows.size, _MOST_ROWS, _MOST_ENTRIES // n_terms(table.n_features, table.degree))
-    some = rows.take((2 * np.arange(size) + 1) * rows.size // (2 * size))
+    some = rows.take((2 * np.arange(size, dtype=np.int64) + 1) * rows.size // (2 * size))
     return Cells(some, table.floors, table.ceilings, some.weights.sum() / rows.weights.sum())

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from kernsmooth._core.description.groups import Groups
 from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
 from kernsmooth._core.kernels import GAUSSIAN, Kernel, in_form
 from kernsmooth._core.regression.polynomial import n_terms
@@ -16,6 +17,7 @@ from kernsmooth._core.selectors.regression.auto import optimum
 from kernsmooth._core.selectors.regression.plugin import plugin_bandwidth
 from kernsmooth._core.selectors.regression.smoother import Smoother, Trial
 from kernsmooth._core.selectors.regression.table import Table, table_of
+from kernsmooth._core.selectors.regression.wild import tamed
 from kernsmooth._core.selectors.search import maximise, warn_of_widest
 from kernsmooth._loops.jit import Floats
 
@@ -124,12 +126,28 @@ def _quadratic_scale(kernel: Kernel) -> float:
     return (roughness / (fourth**2 - second * sixth) ** 2) ** (1 / 9)
 
 
-def _select(
-    method: Method, problem: Problem, merges_copies: bool = False, n_cells: int = 2**13
-) -> Selection:
-    table, varies = table_of(problem, merges_copies, n_cells)
-    if table is None:
+def _as_noisy_as_they_are(problem: Problem) -> Groups:
+    assert problem.noise.groups is not None
+    return problem.noise.groups
+
+
+def _tame(problem: Problem) -> Groups:
+    return tamed(_as_noisy_as_they_are(problem), are_nodes=problem.n_nodes > 0)
+
+
+def _as_r_takes_them(problem: Problem) -> Groups:
+    """As independent, unless that would more than halve the bandwidth."""
+    rows, totals = _as_noisy_as_they_are(problem), problem.sample.totals
+    if totals.n_effective > 2**5 * problem.noise.n_independent:
+        return rows
+    return rows._replace(squares=rows.weights * totals.own_weight)
+
+
+def _select(method: Method, rows_of: Callable[[Problem], Groups], problem: Problem) -> Selection:
+    assert problem.subsample.extremes is not None
+    if not (varies := np.ptp(problem.subsample.extremes, axis=1) > 0).any():
         return Selection(np.zeros(len(varies)))
+    table = table_of(problem, rows_of(problem), varies)
     units = table.units
     if table.degree > 1 and n_terms(table.n_features, table.degree) > _MOST_TERMS:
         table, units = replace(table, degree=1), units * _HIGHER_DEGREE_WIDENING
@@ -147,7 +165,10 @@ def _select(
 
 _LOSSES = {"least_squares_cv": _left_out_error, "gcv": _generalised_error, "aicc": _corrected_aic}
 REGRESSION_SELECTORS: dict[str, Selector] = {
-    "auto": partial(_select, _auto, merges_copies=True, n_cells=2**11),
-    "direct_plugin": partial(_select, _direct_plugin),
-    **{name: partial(_select, partial(_cross_validation, loss)) for name, loss in _LOSSES.items()},
+    "auto": partial(_select, _auto, _tame),
+    "direct_plugin": partial(_select, _direct_plugin, _as_r_takes_them),
+    **{
+        name: partial(_select, partial(_cross_validation, loss), _as_noisy_as_they_are)
+        for name, loss in _LOSSES.items()
+    },
 }

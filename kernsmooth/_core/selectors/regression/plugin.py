@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernsmooth._core.description.groups import Groups
 from kernsmooth._core.kernels import GAUSSIAN
-from kernsmooth._core.selectors.regression.rows import Rows
 from kernsmooth._core.selectors.regression.smoother import Smoother, Trial
 from kernsmooth._core.selectors.regression.table import Table
 from kernsmooth._loops.jit import Floats
@@ -81,20 +81,20 @@ def _variance(error: float, dof: float, table: Table) -> float:
     return (error + 1e3 * table.rounding_noise) / max(dof, 1.0)
 
 
-def _between(rows: Rows, low: float, high: float) -> Rows:
+def _between(rows: Groups, low: float, high: float) -> Groups:
     """The sorted rows between two cumulative weights; those that straddle one are cut."""
     ends = np.cumsum(rows.weights)
     shares = (np.minimum(ends, high) - np.maximum(ends - rows.weights, low)) / rows.weights
     return rows.take(shares > 1e-9).scaled(shares[shares > 1e-9])
 
 
-def _trimmed(rows: Rows) -> Rows:
+def _trimmed(rows: Groups) -> Groups:
     total = rows.weights.sum()
     cut = np.floor(_TRIMMED * total + 1e-9)
     return _between(rows, cut, total - cut)
 
 
-def _best_quartics(rows: Rows, wide_gaps: Floats, table: Table) -> _Quartics:
+def _best_quartics(rows: Groups, wide_gaps: Floats, table: Table) -> _Quartics:
     """With the number of blocks that Mallows' Cp prefers."""
     n = rows.weights.sum()
     widest = np.argsort(-wide_gaps, kind="stable")[: min(np.count_nonzero(wide_gaps), _MOST_GAPS)]
@@ -108,7 +108,7 @@ def _best_quartics(rows: Rows, wide_gaps: Floats, table: Table) -> _Quartics:
     return min(fits, key=lambda fit: fit.error / noise + 2 * fit.n_terms)
 
 
-def _quartic(rows: Rows) -> _Quartics:
+def _quartic(rows: Groups) -> _Quartics:
     x, weights = rows.points[:, 0], rows.weights
     half_width = (x[-1] - x[0]) / 2 or 1.0
     size = min(rows.size, 5)

@@ -1,14 +1,12 @@
 """The local polynomial fit of some rows at themselves, for one bandwidth after another."""
 
-from functools import cache
-
 import numpy as np
 
+from kernsmooth._core.description.dependence import monomial_factors
+from kernsmooth._core.description.groups import Groups, joined
 from kernsmooth._core.engine.tree import spatial_order
 from kernsmooth._core.kernels import GAUSSIAN, Kernel
-from kernsmooth._core.regression.polynomial import terms_of
-from kernsmooth._core.selectors.regression.rows import Rows, joined
-from kernsmooth._loops.jit import Floats, Integers
+from kernsmooth._loops.jit import Floats
 from kernsmooth._loops.local_fit import FULL_SLOPE_DISTANCE
 from kernsmooth._loops.self_smoothing import LANES, Fits, Windows, smooth_rows
 
@@ -22,16 +20,16 @@ class Smoother:
 
     def __init__(
         self,
-        rows: Rows,
+        rows: Groups,
         periods: Floats,
         degree: int,
         kernel: Kernel = GAUSSIAN,
         level: float = 1e-4,
     ) -> None:
-        self._rows, self._n_terms = rows, len(terms_of(len(periods), degree))
+        self._rows, self._n_terms = rows, len(monomial_factors(len(periods), degree))
         self._ridges = _RIDGE * rows.own_weights
         self._kernel, self._reach = kernel, kernel.reach(level)
-        self._factors = _factors(len(periods), max(degree, 1))
+        self._factors = monomial_factors(len(periods), max(degree, 1))
         rows = _with_images(rows, periods)
         order = spatial_order(rows.points, np.ones(len(periods)), LANES)
         order = np.append(order, np.full(-rows.size % LANES, order[-1]))
@@ -67,7 +65,7 @@ class Smoother:
         return Trial(rows, fits)
 
 
-def _with_images(rows: Rows, periods: Floats) -> Rows:
+def _with_images(rows: Groups, periods: Floats) -> Groups:
     """Continued for a period each way along a periodic feature; with several, for half of one."""
     axes = np.flatnonzero(periods)[:_MOST_WRAPPED]
     for axis in axes:
@@ -79,20 +77,10 @@ def _with_images(rows: Rows, periods: Floats) -> Rows:
     return rows
 
 
-@cache
-def _factors(n_features: int, degree: int) -> Integers:
-    """For each term, its last feature and the term that this multiplies."""
-    powers = terms_of(n_features, degree).powers
-    terms = {tuple(row): term for term, row in enumerate(powers.tolist())}
-    linear = 1 + powers.argmax(axis=1)
-    rests = [terms.get(tuple(row), 0) for row in (powers - powers[linear]).tolist()]
-    return np.column_stack([rests, linear])
-
-
 class Trial:
     """The fit at one bandwidth."""
 
-    def __init__(self, rows: Rows, fits: Fits) -> None:
+    def __init__(self, rows: Groups, fits: Fits) -> None:
         self.rows, self._fits = rows, fits
         self.coefficients = fits.coefficients  # of each row's local polynomial, in bandwidths
         self.leverages = fits.leverages  # the weight in its fit of a row of unit weight there

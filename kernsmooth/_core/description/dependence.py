@@ -1,0 +1,182 @@
+"""The design effect of a regression's responses, from how far neighbouring groups disagree.
+
+Groups are pooled in pairs, again and again. At each level, their lack of fit to a low polynomial in
+small blocks is set against the scatter within them. For independent rows the ratio is 1, until the
+blocks are so wide that the curve shows, and then it leaps. Copies, clusters and autocorrelation
+raise it gently, to a plateau. `benchmarks/noise.py` sets the constants.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from kernsmooth._core.description.groups import Groups
+from kernsmooth._loops.groups import POINT, fit_blocks_and_halve
+from kernsmooth._loops.jit import Floats, Integers
+
+_DEGREES = {1: 3, 2: 2, 3: 2}  # of the blocks' polynomials, by number of features; else a line
+_MOST_BLOCKS = 256  # that are read at one level: they give its ratio to 5%
+_WILD_BLOCK = 7.0  # standard deviations of lack of fit: such a block holds a jump or a peak
+_LEAP = 3.3  # from one level to the next; noise at most about doubles
+_FLAT = (1.3, 1.1)  # the most that a plateau rises, beyond chance: with one feature, and more
+_MOST_FEATURES = 2  # with more, a curve emerges as gently as noise does, so only ties are judged
+_LEAST_DOF = 30.0  # of a plateau: a few groups that differ are a curve
+_SURE_DOF = 90.0  # of a plateau that overrules independence at finer levels
+_FULL_DOF = 40.0  # more give a level no more say, since the coarser ones are nearer a bandwidth
+# Neighbouring nodes share rows. Along each axis, cells m nodes wide lose `loss / m` of their lack
+# of fit, and keep at least `least`. From the cubic spline's overlaps; with one feature, and more.
+_NODE_LOSS, _LEAST_KEPT = (0.91, 0.62), (0.19, 0.42)
+
+
+class Level(NamedTuple):
+    ratio: float  # of the lack of fit to the scatter
+    size: float  # of a group, in independent rows
+    dof: float
+    is_finest: bool = False
+
+    @property
+    def effect(self) -> float:
+        """The ratio, with the scatter that dependence hides put back."""
+        return self.size * self.ratio / (self.size - 1 + self.ratio)
+
+    @property
+    def error(self) -> float:
+        """The standard error of the ratio's logarithm."""
+        return math.sqrt(2 / self.dof)
+
+
+def is_clear(effect: float, dof: float) -> bool:
+    """Whether independent rows would hardly ever seem this noisy."""
+    return effect > math.exp(0.15 + 2.8 * math.sqrt(2 / dof))
+
+
+def design_effect(groups: Groups, blurs: Floats) -> float | None:
+    """Over what the ordered groups' squares say: 1 unless clearly more, None if none can tell.
+
+    `blurs` has, for each feature, the share of the groups that are nodes which overlap along it.
+    """
+    levels, n_features = _before_the_curve(list(_levels(groups, blurs))), len(blurs)
+    found = None
+    for start, level in enumerate(levels):
+        if n_features > _MOST_FEATURES and not level.is_finest:
+            break
+        if not (run := _plateau(levels[start:], _FLAT[n_features > 1])):
+            continue
+        height = _height(run[:2] if n_features > 1 and level.is_finest else run)
+        is_sure = len(run) > 3 and sum(level.dof for level in run[1:]) >= _SURE_DOF
+        is_first = found is None and (n_features == 1 or level.is_finest)
+        if is_first or (is_sure and (found is None or height[0] > _FLAT[0] * found[0])):
+            found = height
+    if found is None and levels and levels[0].is_finest and _is_scattered(groups):
+        found = _height(levels[:1])  # ties are no accident here, so the doubt is against them
+    if found is None:
+        return None
+    return found[0] if is_clear(*found) else 1.0
+
+
+def _is_scattered(groups: Groups) -> bool:
+    """Whether the groups lie on no grid of several features."""
+    some = groups.points[:_MOST_BLOCKS].T
+    return len(some) > 1 and any(len(np.unique(column)) > len(column) / 2 for column in some)
+
+
+def _levels(groups: Groups, blurs: Floats) -> Iterator[Level]:
+    n_features = len(blurs)
+    factors = monomial_factors(n_features, _DEGREES.get(n_features, 1))
+    size = 1 << (2 * len(factors) - 1).bit_length()
+    table = np.column_stack([*groups[1:], groups.points])
+    for column in table.T[POINT:]:  # so that no power overflows
+        column -= column[len(column) // 2]
+        column /= np.abs(column).max() or 1.0
+    n_blurred = max(int(np.count_nonzero(blurs)), 1)
+    terms, kind, width = np.empty((len(factors) + 1, 2 * size)), n_features > 1, 1.0
+    while len(table) >= size:
+        sums = np.empty((len(table) // size, 5))
+        fit_blocks_and_halve(table, factors, terms, sums)
+        kept = max(1 - _NODE_LOSS[kind] / width, _LEAST_KEPT[kind])
+        kept = math.prod(1 - blur * (1 - kept) for blur in blurs.tolist())
+        if level := _level_of(sums[:: (len(sums) - 1) // _MOST_BLOCKS + 1], kept):
+            yield level._replace(is_finest=width == 1)
+        table, width = table[: len(table) // 2], width * 2 ** (1 / n_blurred)
+
+
+def _level_of(sums: Floats, kept: float) -> Level | None:
+    """Noisy blocks count for no more than typical ones, and wild ones not at all."""
+    misfit, dofs, within, total, own = sums.T
+    room = total - kept * own
+    noise = within / np.maximum(room, 1e-3 * total)
+    if room.sum() < 0.05 * total.sum() or not len(positive := np.sort(noise[noise > 0])):
+        return None
+    says = 1 / (noise + positive[len(positive) // 2])
+    misfit, noise = misfit * says / (kept * dofs), noise * says
+    typical = 2 * np.sort(misfit[noise > 0])[len(positive) // 2]
+    limits = typical * np.maximum(noise, 0.5) * (1 + _WILD_BLOCK * np.sqrt(2 / dofs))
+    counted = dofs * (misfit <= limits)
+    expected = counted @ noise
+    ratio = (counted @ misfit) / expected
+    if not ratio > 0:
+        return None
+    size = (counted @ (total / own)) / (kept * counted.sum())
+    return Level(ratio, max(size, 1.0), expected**2 / (counted @ noise**2))
+
+
+def _before_the_curve(levels: list[Level]) -> list[Level]:
+    """Up to a leap, or to a level that a coarser one falls far short of: noise does neither."""
+    for index, level in enumerate(levels):
+        if not is_clear(level.ratio, math.inf):
+            continue
+        before = min(levels[index - 1].ratio if index else math.inf, level.size)
+        has_leapt = not level.is_finest and level.ratio > _LEAP * max(before, 1.0)
+        falls = (
+            level.effect > 2 * later.effect * math.exp(3 * math.hypot(level.error, later.error))
+            for later in levels[index + 1 :]
+        )
+        if has_leapt or any(falls):
+            return levels[:index]
+    return levels
+
+
+def _plateau(levels: list[Level], rise: float) -> list[Level]:
+    """The levels, from the first, that do not clearly exceed those before them; or none."""
+    run = levels[:1]
+    for level in levels[1:]:
+        dofs = [min(before.dof, _FULL_DOF) for before in run]
+        height = sum(dof * before.ratio for dof, before in zip(dofs, run, strict=True)) / sum(dofs)
+        if level.ratio > rise * height * math.exp(1.5 * math.hypot(level.error, run[-1].error)):
+            break
+        run.append(level)
+    return run if len(run) > 1 and sum(level.dof for level in run) >= _LEAST_DOF else []
+
+
+def _height(run: list[Level]) -> tuple[float, float]:
+    """A plateau's design effect, and its degrees of freedom.
+
+    Clusters lie whole within the finest groups. Dependence that builds up from level to level also
+    reaches across the groups' edges, and what that hides about equals the correction.
+    """
+    are_ties = run[0].is_finest
+    run = run if are_ties or len(run) < 3 else run[1:]
+    says = [min(level.dof, _FULL_DOF) for level in run]
+    values = [level.effect if are_ties else level.ratio for level in run]
+    height = sum(say * value for say, value in zip(says, values, strict=True)) / sum(says)
+    return height, sum(says) ** 2 / sum(s**2 / v.dof for s, v in zip(says, run, strict=True))
+
+
+@cache
+def monomial_factors(n_features: int, degree: int) -> Integers:
+    """For each monomial, by degree: the two earlier ones that it is the product of.
+
+    The second is linear. The constant's row means nothing.
+    """
+    features = range(1, n_features + 1)
+    terms = [
+        term
+        for order in range(degree + 1)
+        for term in itertools.combinations_with_replacement(features, order)
+    ]
+    places = {term: place for place, term in enumerate(terms)}
+    return np.array([(0, 0), *((places[term[:-1]], term[-1]) for term in terms[1:])])

@@ -1,0 +1,83 @@
+"""Groups of a regression's rows: ties, nodes, or all that lie in one cell of a grid."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kernsmooth._core.engine.tiles import Tiles, tile_side
+from kernsmooth._core.engine.tree import spatial_order
+from kernsmooth._core.ties import Ties
+from kernsmooth._loops.groups import pool_groups
+from kernsmooth._loops.jit import Floats, Integers, frozen
+
+_FARTHEST_CELL = 1e12 + 39  # odd, so that huge values do not wrap around to cell 0
+_MOST_DENSE_CELLS = 2**19
+
+
+class Groups(NamedTuple):
+    """Each at its rows' centroid, so that it blurs no line, tie or edge."""
+
+    points: Floats  # (n_groups, n_features)
+    means: Floats  # of the responses
+    weights: Floats
+    squares: Floats  # the variance of the weighted sum of responses, over that of one response
+    scatter: Floats  # the weighted sum of squares about the mean
+
+    @classmethod
+    def of_ties(cls, ties: Ties) -> "Groups":
+        assert ties.means is not None and ties.scatter is not None
+        return cls(ties.points, ties.means, ties.weights, ties.squared_weights, ties.scatter)
+
+    @property
+    def size(self) -> int:
+        return len(self.points)
+
+    @property
+    def own_weights(self) -> Floats:
+        """What leaving out one independent member takes away."""
+        return self.squares / self.weights
+
+    def take(self, rows: slice | np.ndarray) -> "Groups":
+        return Groups(*(field[rows] for field in self))
+
+    def scaled(self, factors: Floats | float) -> "Groups":
+        """With this many times the members."""
+        return Groups(self.points, self.means, *(field * factors for field in self[2:]))
+
+    def ordered(self) -> "Groups":
+        """So that runs of 2**k lie close together, whatever their units and their order was."""
+        if (n_features := self.points.shape[1]) == 1:
+            return self.take(np.argsort(self.points[:, 0]))
+        lows, highs = np.quantile(self.points, [0.05, 0.95], axis=0, method="nearest")
+        spreads = np.where(highs > lows, highs - lows, np.ptp(self.points, axis=0))
+        # Slightly uneven, so that rounding settles no tie between features.
+        scales = (1 + 0.01 * np.log(np.pi + np.arange(n_features))) / np.where(spreads, spreads, 1)
+        order = np.argsort(np.einsum("na,a->n", self.points - lows, scales))
+        return self.take(order[spatial_order(self.points[order], scales)])
+
+    def in_cells(self, widths: Floats) -> "Groups":
+        """Pooled on a grid with a cell centred on the origin, for up to three features."""
+        places = np.floor(self.points.T / widths[:, None] + 0.5, order="C")
+        lows = places.min(axis=1)
+        sizes = (places.max(axis=1) - lows + 1).tolist()
+        if math.prod(sizes) <= min(4 * self.size, _MOST_DENSE_CELLS):
+            cells = places[0] - lows[0]
+            for column, low, size in zip(places[1:], lows[1:], sizes[1:], strict=True):
+                cells = cells * size + (column - low)
+            return self._pooled(cells.astype(np.int64), int(math.prod(sizes)))
+        np.fmod(places, _FARTHEST_CELL, out=places, where=np.abs(places) > _FARTHEST_CELL)
+        tiles, cells = Tiles.of_rows(places.T, (float(tile_side(len(widths))),) * len(widths))
+        return self._pooled(cells, len(tiles))
+
+    def _pooled(self, cells: Integers, n_cells: int) -> "Groups":
+        pools = np.zeros((n_cells, 4 + self.points.shape[1]))
+        fields = (frozen(np.ascontiguousarray(field)) for field in (self.points.T, *self[1:]))
+        pool_groups(cells, *fields, pools)
+        columns = pools[pools[:, 1] > 0].T.copy()
+        return Groups(columns[4:].T, *columns[:4])
+
+
+def joined(parts: Sequence[Groups]) -> Groups:
+    return Groups(*map(np.concatenate, zip(*parts, strict=True)))
