@@ -21,6 +21,7 @@ GROUPS = [
     "streaming",
     "awkward",
     "limits",
+    "outliers",
 ]
 FIRST_SEARCH = """
 import time, numpy as np, kernsmooth, sklearn.model_selection as selection
