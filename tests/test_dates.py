@@ -88,8 +88,15 @@ def test_every_unit_rounds_alike_on_both_sides_of_1970():
 @estimators
 @pytest.mark.parametrize(
     "form",
-    [pd.DataFrame, pl.from_pandas, pa.table, np.asarray, lambda X: X.to_numpy().tolist()],
-    ids=["pandas", "polars", "Arrow", "objects", "lists"],
+    [
+        pd.DataFrame,
+        pl.from_pandas,
+        pa.table,
+        pa.record_batch,
+        np.asarray,
+        lambda X: X.to_numpy().tolist(),
+    ],
+    ids=["pandas", "polars", "Arrow", "Arrow batch", "objects", "lists"],
 )
 def test_mixed_columns_and_bandwidths(kind, form):
     expected = kind(bandwidth=[9 * DAY, 0.5, 3600]).fit(MIXED_SECONDS, Y)

@@ -34,9 +34,14 @@ def as_numbers(values: Any, name: str) -> tuple[Any, tuple[Kind, ...]]:
 
     There are no kinds if all columns hold numbers. Text and masked values are refused.
     """
+    values = unlabelled(values)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values. Drop or fill those rows first.")
-    columns, is_table = _columns_unless_numeric(unlabelled(values))
+    if isinstance(values, np.ndarray) and values.dtype.kind in "fiub":
+        return values, ()
+    if _is_plain_pandas(values):  # other libraries take longer to look at it than a small fit takes
+        return values.to_numpy(), ()
+    columns, is_table = _columns_unless_numeric(values)
     if not columns:
         return values, ()
     numbers, kinds = zip(*(_column_as_numbers(column, name) for column in columns), strict=True)
@@ -44,10 +49,23 @@ def as_numbers(values: Any, name: str) -> tuple[Any, tuple[Kind, ...]]:
     return table if is_table else numbers[0], () if set(kinds) == {"number"} else kinds
 
 
+def _is_plain_pandas(values: Any) -> bool:
+    """Whether `values` is a frame or a series that holds only NumPy's types of number."""
+    if nw.dependencies.is_pandas_dataframe(values):
+        dtypes = values.dtypes.tolist()
+    elif nw.dependencies.is_pandas_series(values):
+        dtypes = [values.dtype]
+    else:
+        return False
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes)
+
+
 def _columns_unless_numeric(values: Any) -> tuple[list[np.ndarray], bool]:
     """The columns, unless their types say that all are numbers; and whether `values` is 2-D."""
     if nw.dependencies.is_pandas_index(values):
         values = values.to_series()
+    elif (arrow := nw.dependencies.get_pyarrow()) and isinstance(values, arrow.RecordBatch):
+        values = arrow.table(values)
     native = nw.from_native(values, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(native, nw.Series):
         return [] if _is_numeric(native.dtype) else [_to_numpy(native)], False

@@ -97,10 +97,13 @@ def _checked_features(estimator: BaseEstimator, X: Any, reset: bool) -> Floats:
     return points
 
 
-def _as_floats(numbers: Any, name: str, **options: Any) -> Floats:
-    array = check_array(
-        numbers, dtype=np.float64, ensure_all_finite=False, input_name=name, **options
-    )
+def _as_floats(numbers: Any, name: str, ndim: int = 2, estimator: Any = None) -> Floats:
+    array = numbers
+    if type(numbers) is np.ndarray and numbers.dtype.kind in "fiub":
+        array = numbers.astype(np.float64, copy=False)
+    if not _is_clean(array, ndim):
+        options = {"ensure_2d": ndim == 2, "ensure_all_finite": False, "estimator": estimator}
+        array = check_array(array, dtype=np.float64, input_name=name, **options)
     return np.require(array, requirements=["ALIGNED", "ENSUREARRAY"])
 
 
@@ -117,7 +120,7 @@ def check_values(estimator: BaseEstimator, X: Any) -> tuple[Floats, tuple[int, .
     numbers, kinds = as_numbers(X if ndim else np.atleast_1d(X), "X")
     for kind in kinds:
         require_kind(estimator, 0, kind, "X")
-    values = _as_floats(numbers, "X", ensure_2d=False)
+    values = _as_floats(numbers, "X", ndim=1)
     return values[:, None], values.shape if ndim else ()
 
 
@@ -137,8 +140,8 @@ def check_column(values: ArrayLike, name: str, n_rows: int) -> Floats:
                 f"{name} holds dates or durations, which only X may. "
                 "Convert them to numbers in a unit of your choice, such as seconds."
             )
-        column = _as_floats(numbers, name, ensure_2d=False)
-        column = column_or_1d(column, warn=True) if name == "y" else column
+        column = _as_floats(numbers, name, ndim=1)
+        column = column_or_1d(column, warn=True) if name == "y" and column.ndim > 1 else column
     if column.shape != (n_rows,):
         raise ValueError(
             f"{name} has shape {column.shape}, but X has {n_rows} rows. Pass one value per row."
@@ -191,7 +194,7 @@ def check_shares(name: str, value: ArrayLike, *, closed: bool) -> Floats:
 def check_bandwidth(bandwidth: Any, n_features: int, selectors: Collection[str]) -> Floats | str:
     """A selector's name, or one positive number for each feature."""
     if isinstance(bandwidth, str):
-        return check_choice("bandwidth", bandwidth, selectors, "a positive number or ")
+        return check_choice("bandwidth", bandwidth, selectors, "a positive number, a duration or ")
     is_ragged = isinstance(bandwidth, list | tuple) and any(map(np.ndim, bandwidth))
     values = np.array(None if is_ragged else bandwidth)
     if values.dtype.kind not in "fiu" or not all(0 < v < math.inf for v in values.flat):
