@@ -8,7 +8,6 @@ from scipy import signal
 from kernsmooth import BinnedKDE
 from kernsmooth._core import rules
 from kernsmooth._core.sample import weighted_sample
-from kernsmooth._core.selectors.rounding import common_step
 from kernsmooth._core.selectors.search import fixed_point, maximise
 
 CROSS_VALIDATED = ["least_squares_cv", "likelihood_cv"]
@@ -176,20 +175,6 @@ def test_cross_validation_says_when_rounding_stops_it(rng):
         select(rng.poisson(5, 5000), "least_squares_cv")
 
 
-@pytest.mark.parametrize(
-    ("values", "step"),
-    [
-        (np.arange(50) * 0.25 + 1.7e9, 0.25),
-        ((np.arange(100) / 60).round(3), 1 / 60),
-        ([-9999.5, 1, 2, 3, 5, 9], 1),
-        (Z[:, 0], 0),
-        ([4], 0),
-    ],
-)
-def test_common_step(values, step):
-    assert common_step(np.array(values, float)) == pytest.approx(step, rel=1e-3)
-
-
 @pytest.mark.parametrize("selector", ALL)
 def test_a_bound_is_no_sharp_feature(rng, selector):
     x = np.abs(rng.normal(size=BINNED))
@@ -257,13 +242,14 @@ def test_dependence_narrows_the_kernel(rng):
 
 
 @pytest.mark.parametrize("selector", PER_FEATURE)
-def test_constant_and_rounded_features(rng, selector):
+def test_constant_counted_and_rounded_features(rng, selector):
     X = np.column_stack([rng.normal(size=500), np.full(500, 7), rng.poisson(2, 500) / 4])
     with pytest.warns(UserWarning, match="'x1'"):
-        continuous, constant, rounded = select(X, selector)
+        continuous, constant, counts = select(X, selector)
     assert_within(2.2, continuous, normal_bandwidth(500, 2))
     assert constant == 1
-    assert 0.25 < rounded < 0.5
+    assert counts == pytest.approx(0.25 / 8)
+    assert 0.25 < select(np.column_stack([X[:, 0], rng.poisson(4, 500) / 4]), selector)[1] < 0.5
 
 
 @pytest.mark.parametrize("selector", ["sheather_jones", "diffusion"])

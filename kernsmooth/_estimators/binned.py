@@ -1,6 +1,5 @@
 """What the two binned estimators share: their settings, streams and stored form."""
 
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +23,7 @@ from kernsmooth._core.sample import Totals
 from kernsmooth._estimators.containers import is_lazy
 from kernsmooth._estimators.fallback import warn_of_constant_features
 from kernsmooth._estimators.storage import StoredEstimator
-from kernsmooth._estimators.time_parameters import lengths_in_seconds
+from kernsmooth._estimators.time_parameters import check_periods, lengths_in_seconds
 from kernsmooth._estimators.validation import (
     check_bandwidth,
     check_header,
@@ -168,8 +167,7 @@ class BinnedEstimator(StoredEstimator):
         adjust = check_positive("bandwidth_adjust", self.bandwidth_adjust)
         domain = Domain.open(n_features)
         if self.period is not None:
-            period = lengths_in_seconds(self, "period", self.period)
-            domain = Domain(domain.bounds, _check_periods(period, n_features))
+            domain = Domain(domain.bounds, check_periods(self))
         return Settings(scheme, bandwidth, adjust, self.weighting, domain)
 
     def _pack_model(self) -> dict[str, Any]:
@@ -184,13 +182,3 @@ def _dask_partitions(X: Any, y: Any, sample_weight: Any, settings: Settings) -> 
     from kernsmooth._estimators.partitions import dask_partitions  # Dask is an extra
 
     return dask_partitions(X, y, sample_weight, settings.weighting)
-
-
-def _check_periods(period: Any, n_features: int) -> Floats:
-    periods: Any = [period] * n_features if isinstance(period, Real) else period
-    if np.ndim(periods) != 1 or len(periods) != n_features:
-        raise ValueError(
-            f"period must be a number, or a number or None for each of the {n_features} "
-            f"feature(s); got {period!r}."
-        )
-    return np.array([0.0 if p is None else check_positive("period", p) for p in periods])

@@ -94,4 +94,6 @@ def problem_of(record: Record, settings: Settings) -> Problem:
     noise = Noise(evidence.sample.totals)
     if not settings.follows_rule:
         noise = noise_of(evidence, settings.weighting)
-    return Problem(**vars(evidence), scheme=settings.scheme, noise=noise)
+    return Problem(
+        **vars(evidence), scheme=settings.scheme, noise=noise, boundary=settings.boundary
+    )

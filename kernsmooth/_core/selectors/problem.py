@@ -20,6 +20,7 @@ class Problem(Evidence):
 
     scheme: Scheme
     noise: Noise  # of the joint rows; a rule of thumb is given independent ones
+    boundary: str = "reflect"  # a density's correction at its bounds
 
 
 class Selection(NamedTuple):

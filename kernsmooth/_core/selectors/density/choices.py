@@ -1,91 +1,87 @@
 """The density's selectors, by name. Each finds a Gaussian bandwidth, which is then converted."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from kernsmooth._core.description.features import describe
 from kernsmooth._core.rules import RULES
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors.density import cross_validation, plugin
 from kernsmooth._core.selectors.density.cross_validation import Criterion
-from kernsmooth._core.selectors.density.feature import Feature
-from kernsmooth._core.selectors.density.joint import Rule, joint_bandwidth, joint_validation
-from kernsmooth._core.selectors.density.view import View
+from kernsmooth._core.selectors.density.joint import Joint
+from kernsmooth._core.selectors.density.margin import Margin, margin_of
 from kernsmooth._core.selectors.problem import Problem, Selection, Selector
 from kernsmooth._core.selectors.search import maximise, warn_of_widest
 from kernsmooth._loops.jit import Floats
 
-Method = Callable[[Problem, Sequence[Feature]], Selection]  # for features that all vary
+Method = Callable[[Margin | Joint], Selection]  # for one feature that varies, or several
 
 _NEARLY_FLAT = 0.01  # of the bandwidth that flattens a bounded or periodic feature
 
 
-def _automatic(problem: Problem, features: Sequence[Feature]) -> Selection:
-    if len(features) > 1:
-        return Selection(joint_bandwidth(problem, features, plugin.automatic))
-    view = features[0].untied
-    bandwidth = view.selection(_on_pairs(plugin.automatic)).bandwidth
-    flat = np.array([view.pairs.ceiling])
-    if np.isfinite(problem.domain.box).all() and bandwidth > _NEARLY_FLAT * flat:
+def _automatic(rows: Margin | Joint) -> Selection:
+    if isinstance(rows, Joint):
+        return Selection(rows.bandwidth(plugin.automatic))
+    bandwidth, flat = np.array([[plugin.automatic(rows.pairs)], [rows.pairs.ceiling]])
+    if np.isfinite(rows.problem.domain.box).all() and bandwidth > _NEARLY_FLAT * flat:
         # On a flat density, plug-in rules chase noise; the held-out error shows that they do.
-        score = cross_validation.least_squares_on_a_line(view, bandwidth)
+        score = cross_validation.least_squares_on_a_line(rows, bandwidth)
         if score(flat) > score(bandwidth):
             bandwidth = maximise(score, bandwidth, bandwidth, flat).bandwidth
     return Selection(bandwidth)
 
 
-def _diffusion(problem: Problem, features: Sequence[Feature]) -> Selection:
-    return features[0].untied.selection(_on_pairs(plugin.diffusion))
+def _diffusion(rows: Margin | Joint) -> Selection:
+    assert isinstance(rows, Margin)
+    return Selection(np.array([plugin.diffusion(rows.pairs)]))
 
 
-def _as_in_r(
-    rule: Callable[..., float], problem: Problem, features: Sequence[Feature]
-) -> Selection:
-    if len(features) > 1:
-        return Selection(joint_bandwidth(problem, features, rule))
+def _as_in_r(rule: Callable[..., float], rows: Margin | Joint) -> Selection:
+    if isinstance(rows, Joint):
+        return Selection(rows.bandwidth(rule))
     # On a circle, R's scale would depend on where it is cut.
-    scale = None if problem.domain.is_periodic else features[0].robust_spread()
-    return features[0].textbook_selection(_on_pairs(partial(rule, scale=scale)))
+    scale = None if rows.problem.domain.is_periodic else rows.robust_spread()
+    return rows.textbook_selection(lambda margin: Selection(np.array([rule(margin.pairs, scale)])))
 
 
-def _on_pairs(rule: Rule) -> Callable[[View], Selection]:
-    return lambda view: Selection(np.array([rule(view.pairs)]))
-
-
-def _cross_validated(
-    criterion: Criterion, problem: Problem, features: Sequence[Feature]
-) -> Selection:
-    start = _automatic(problem, features).bandwidth
+def _cross_validated(criterion: Criterion, rows: Margin | Joint) -> Selection:
+    start = _automatic(rows).bandwidth
     is_least_squares = criterion is cross_validation.least_squares
 
-    def on_a_line(view: View) -> Selection:
+    def on_a_line(margin: Margin) -> Selection:
         if is_least_squares:
-            score = cross_validation.least_squares_on_a_line(view, start)
+            score = cross_validation.least_squares_on_a_line(margin, start)
         else:
-            own = cross_validation.own_weights(view.problem, is_rounded=view.step > 0)
-            score = criterion(view.problem, start, own)
-        return maximise(score, start, np.array([view.pairs.floor]), np.array([view.pairs.ceiling]))
+            own = cross_validation.own_weights(margin.problem, margin.is_rounded)
+            score = criterion(margin.problem, start, own)
+        return maximise(score, start, *np.array([[margin.pairs.floor], [margin.pairs.ceiling]]))
 
-    if len(features) == 1:
-        found = features[0].textbook_selection(on_a_line)
+    if isinstance(rows, Joint):
+        found = rows.cross_validated(start, criterion)
     else:
-        found = joint_validation(problem, features, start, criterion)
+        found = rows.textbook_selection(on_a_line)
     assert found.cv_results is not None
-    if (found.bandwidth == found.cv_results["bandwidth"].min(axis=0)).any():
+    _warn_at_limits(found.bandwidth, found.cv_results["bandwidth"])
+    if is_least_squares:
+        with np.errstate(over="ignore"):  # the search's unit of volume kept its own scores finite
+            found.cv_results["score"] *= np.exp(-np.log(start).sum())
+    return found
+
+
+def _warn_at_limits(bandwidth: Floats, candidates: Floats) -> None:
+    was_searched = np.ptp(candidates, axis=0) > 0  # levels are not
+    if (was_searched & (bandwidth == candidates.min(axis=0))).any():
         warnings.warn(
             "Cross-validation favours a bandwidth finer than the data resolve, as it does for "
             "rounded values, so it was stopped there. Pass a numeric bandwidth for a narrower one.",
             stacklevel=2,
         )
-    if (found.bandwidth == found.cv_results["bandwidth"].max(axis=0)).any():
+    if (was_searched & (bandwidth == candidates.max(axis=0))).any():
         warn_of_widest()
-    if is_least_squares:
-        with np.errstate(over="ignore"):  # the search's unit of volume kept its own scores finite
-            found.cv_results["score"] *= np.exp(-np.log(start).sum())
-    return found
 
 
 def _selector(method: Method, for_one_feature: str | None = None) -> Selector:
@@ -98,11 +94,14 @@ def _selector(method: Method, for_one_feature: str | None = None) -> Selector:
                 f"bandwidth={for_one_feature!r} is defined for one feature, but X has "
                 f"{n_features}. Use 'auto', 'direct_plugin' or a cross-validation."
             )
-        features = [Feature(problem.only([index])) for index in range(n_features)]
+        features = describe(problem)
         varying = [index for index, feature in enumerate(features) if not feature.is_constant]
         if not varying:
             return Selection(np.zeros(n_features))
-        chosen, results = method(problem.only(varying), [features[i] for i in varying])
+        independent, problem = problem.noise.independent_totals, problem.only(varying)
+        margins = [margin_of(problem, j, features[i], independent) for j, i in enumerate(varying)]
+        rows = Joint(problem, margins, independent) if len(margins) > 1 else margins[0]
+        chosen, results = method(rows)
 
         def converted(bandwidths: Floats) -> Floats:
             full = np.zeros((*bandwidths.shape[:-1], n_features))

@@ -10,8 +10,8 @@ from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.lattice import Scheme
 from kernsmooth._core.engine.summary import summarise
 from kernsmooth._core.kernels import GAUSSIAN
+from kernsmooth._core.selectors.density.margin import Margin
 from kernsmooth._core.selectors.density.pairs import images_of
-from kernsmooth._core.selectors.density.view import View
 from kernsmooth._core.selectors.problem import Problem
 from kernsmooth._loops.jit import Floats
 
@@ -22,9 +22,9 @@ _MOST_CLOSED_FEATURES = 2  # each bound or period multiplies the images to be su
 _BACKGROUND = 1e-6  # of one row's kernel: its height five bandwidths away
 
 
-def least_squares_on_a_line(view: View, unit: Floats) -> Score:
+def least_squares_on_a_line(margin: Margin, unit: Floats) -> Score:
     """`least_squares` for one feature, from the distances between pairs."""
-    pairs, sample, domain = view.pairs, view.problem.sample, view.problem.domain
+    pairs, sample, domain = margin.pairs, margin.problem.sample, margin.problem.domain
     assert sample.weights is not None
     values, shares = sample.points[:, 0], sample.weights / sample.weights.sum()
 
@@ -73,9 +73,8 @@ def own_weights(problem: Problem, is_rounded: bool = False) -> Floats:
     """What leaving each row out takes away: all of a relative weight, or else an average row's."""
     sample, totals = problem.sample, problem.sample.totals
     own = np.full(len(sample.points), totals.own_weight)
-    if sample.weights is not None and not (totals.are_counts or is_rounded):
-        squares = problem.squared_weights
-        own = sample.weights if squares is None else squares / sample.weights
+    if sample.weights is not None and not (totals.are_counts or is_rounded or problem.n_nodes):
+        own = sample.weights
     return np.minimum(own, totals.weight * (1 - 1e-9))
 
 

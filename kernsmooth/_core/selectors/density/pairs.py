@@ -97,10 +97,13 @@ def images_of(
 
 
 def lags_on_a_line(problem: Problem, unit: float) -> Callable[[float], Lags]:
-    """For one feature. Each octave of widths above or below `unit` is binned when first needed."""
+    """For ascending values. Each octave of widths about `unit` is binned when first needed."""
     sample, domain = problem.sample, problem.domain
     assert sample.weights is not None
-    values, shares = _ascending(sample.points[:, 0], sample.weights / sample.weights.sum())
+    values, shares = (
+        np.ascontiguousarray(sample.points[:, 0]),
+        sample.weights / sample.weights.sum(),
+    )
     node_width = float(problem.bin_widths[0])
 
     @cache
@@ -137,10 +140,10 @@ def _lag_products(values: Floats, shares: Floats, bin_width: float) -> Floats:
     return products
 
 
-def lags_in_space(problem: Problem, units: Floats, reach: float) -> Lags:
+def lags_in_space(problem: Problem, units: Floats, reach: float, bin_width: float) -> Lags:
     """For a few thousand rows of several features, with distances and `reach` in `units`.
 
-    If they are nodes, the bins must be square in those units.
+    If they are nodes, `bin_width` is that of their bins in those units.
     """
     sample, domain = problem.sample, problem.domain
     assert sample.weights is not None
@@ -171,6 +174,5 @@ def lags_in_space(problem: Problem, units: Floats, reach: float) -> Lags:
     tally = np.sum(in_threads(tally_of, spans(n_rows, 2**21 // len(shares))), axis=0)
     masses, moments = tally[tally[:, 0] > 0].T
     padding = np.zeros(-(len(masses) + 1) % 16)
-    bin_width = problem.bin_widths[0] / units[0]
     squares, masses = np.r_[0, moments / masses, padding], np.r_[own_share, 2 * masses, padding]
     return Lags(squares, masses, 1.0, 2 * _SPLINE_VARIANCE * bin_width**2)

@@ -5,55 +5,86 @@ from dataclasses import replace
 
 import numpy as np
 
-from kernsmooth._core.sample import Sample, Totals
-from kernsmooth._core.selectors.density import ties
-from kernsmooth._core.selectors.density.feature import Feature
+from kernsmooth._core.description.features import Feature
+from kernsmooth._core.sample import Sample, Totals, weighted_sample
+from kernsmooth._core.selectors.density.margin import sized
 from kernsmooth._core.selectors.problem import Problem
+from kernsmooth._core.ties import merged_ties
 from kernsmooth._loops.jit import Floats, Integers
 
 _TIE_BREAK = 1e-7
 _PHASE = 0.6180339887498949  # irrational, so that no pick falls between two rows
+_CHANCE_TIES = 1.5  # times Kish's size of the distinct rows: so many independent ones share points
+_SCATTERED_ROWS = 2**16  # add a sixteenth to the noise of the rows that are paired
 
 
-def thinned(
-    problem: Problem, features: Sequence[Feature], scales: Floats, most: int
-) -> tuple[Problem, float]:
-    """At most `most` rows without ties, and the effective size of the sample that they are from.
+def without_atoms(problem: Problem, features: Sequence[Feature], independent: Totals) -> Problem:
+    """With the size of independent rows, and without those at an atom of every smoothed feature."""
+    rows = replace(problem.sample, totals=independent)
+    smoothed = [index for index, feature in enumerate(features) if not feature.has_levels]
+    if smoothed and all(len(features[index].atoms) for index in smoothed):
+        blurs = 2 * problem.bin_widths
+        is_atom = np.all([features[j].is_at_atom(rows.points[:, j], blurs[j]) for j in smoothed], 0)
+        if not is_atom.all():
+            rows = rows.take(~is_atom)
+            weight = len(rows.points) if rows.weights is None else float(rows.weights.sum())
+            n = max(weight / independent.own_weight, 1.01)
+            rows = replace(rows, totals=sized(independent, weight, n))
+    return replace(problem, sample=rows, squared_weights=None)
+
+
+def thinned(problem: Problem, features: Sequence[Feature], scales: Floats, most: int) -> Problem:
+    """At most `most` rows without ties, as a sample of their own.
 
     Rows are picked by rank, so neither their order nor their units matter, nor whether equal
     ones come as counts.
     """
-    rows = problem.sample
-    order, may_repeat = _order(rows, features, scales), problem.n_nodes > 0
+    rows, n, ties = problem.sample, problem.sample.totals.n_effective, problem.subsample.ties
+    if not problem.n_nodes and (ties is None or ties.counts.max() > 1):
+        rows = _distinct(rows)
+    order = _order(rows, features, scales)
+    weights = np.ones(len(order)) if rows.weights is None else rows.weights
     if problem.n_nodes:  # even steps through a lattice would be more even than a sample
         order = np.random.default_rng(0).permutation(order)
-        rows = ties.with_noise(rows, rows.totals.squared_weight)
-    elif all(feature.has_ties for feature in features):
-        rows = ties.merged_runs(rows.take(order))
-        order = np.arange(len(rows.points))
-        if len(order) < rows.totals.n_rows or ties.has_repeats(rows):
-            may_repeat = all(feature.step for feature in features)  # equal rows are then no copies
-            rows = rows if may_repeat else ties.without_copies(ties.without_atoms(rows))
-    picks, weights = _picks(rows, order, most, may_repeat)
-    bin_widths = problem.bin_widths
-    points = problem.domain.folded(_scattered(rows.points[picks], features, scales, bin_widths))
-    totals = Totals(len(points), float(weights.sum()), float(np.square(weights).sum()), False)
-    few = problem.with_rows(Sample(points, weights, totals))
-    return few, rows.totals.n_effective
+    if problem.n_nodes or n * (weights @ weights) > _CHANCE_TIES * weights.sum() ** 2:
+        picks = _picks(weights, order, min(most, max(round(n), 2)))
+        weights = np.ones(len(picks))
+    else:
+        picks, weights = _distinct_picks(weights, order, most)
+    points = _scattered(rows.points[picks], problem, features, scales)
+    return problem.with_rows(weighted_sample(points, weights, weighting="relative"))
 
 
-def evenly_thinned(nodes: Problem, most: int) -> Problem:
-    """At most `most` of the nodes, which stand for the density with next to no sampling noise."""
+def pooled(
+    problem: Problem, features: Sequence[Feature], scales: Floats, bin_width: float, most: int
+) -> Problem:
+    """At most `most` nodes, which stand for the density with next to no sampling noise."""
+    rows = problem.sample
+    steps = np.array([0.0 if feature.has_levels else feature.step for feature in features])
+    if any(len(feature.atoms) for feature in features) or (steps > bin_width * scales / 2).any():
+        weights = np.ones(len(rows.points)) if rows.weights is None else rows.weights
+        picks = _picks(weights, _order(rows, features, scales), _SCATTERED_ROWS)
+        points = _scattered(rows.points[picks], problem, features, scales)
+        n = 1 / (1 / rows.totals.n_effective + 1 / len(picks))
+        problem = problem.with_rows(
+            Sample(points, None, Totals(len(picks), len(picks), len(picks) ** 2 / n, False))
+        )
+    nodes = problem.binned(bin_width * scales)
     rows = nodes.sample
-    picks, weights = _picks(rows, np.lexsort(rows.points.T), most, may_repeat=False)
-    return replace(nodes, sample=Sample(rows.points[picks], weights, rows.totals))
+    rows = _distinct(replace(rows, points=_at_levels(rows.points, features)))
+    assert rows.weights is not None
+    picks, weights = _distinct_picks(rows.weights, np.lexsort(rows.points.T), most)
+    return replace(nodes, sample=Sample(rows.points[picks], weights, problem.sample.totals))
+
+
+def _distinct(rows: Sample) -> Sample:
+    ties = merged_ties(rows)
+    return Sample(ties.points, ties.weights, rows.totals)
 
 
 def _order(sample: Sample, features: Sequence[Feature], scales: Floats) -> Integers:
     """By the first feature that is neither rounded nor has atoms; the others break its ties."""
     leading = int(np.argmin([bool(feature.step or len(feature.atoms)) for feature in features]))
-    if not features[leading].has_ties:
-        return np.argsort(sample.points[:, leading])
     factors = _TIE_BREAK * np.exp(-np.sqrt(np.arange(len(scales)) + 1))
     factors[leading] = 1.0
     keys = np.zeros(len(sample.points))
@@ -62,31 +93,37 @@ def _order(sample: Sample, features: Sequence[Feature], scales: Floats) -> Integ
     return np.argsort(keys)
 
 
-def _picks(rows: Sample, order: Integers, most: int, may_repeat: bool) -> tuple[Integers, Floats]:
-    """The rows at even steps of the cumulative weight, and their new weights."""
-    weights = np.ones(len(order)) if rows.weights is None else rows.weights[order]
-    if len(order) <= most and not may_repeat:
-        return order, weights
-    count = min(most, max(round(rows.totals.n_effective), 2)) if may_repeat else most
-    ranks = weights.cumsum()
-    picks = ranks.searchsorted((np.arange(count) + _PHASE) / count * ranks[-1])
-    if may_repeat:
-        return order[picks], np.ones(count)
-    picks, repeats = np.unique(picks, return_counts=True)
-    return order[picks], repeats.astype(float)
+def _picks(weights: Floats, order: Integers, count: int) -> Integers:
+    """The rows at even steps of the cumulative weight."""
+    ranks = weights[order].cumsum()
+    return order[ranks.searchsorted((np.arange(count) + _PHASE) / count * ranks[-1])]
+
+
+def _distinct_picks(weights: Floats, order: Integers, most: int) -> tuple[Integers, Floats]:
+    """The same with each row once, and their new weights."""
+    if len(order) <= most:
+        return order, weights[order]
+    picks = _picks(weights, order, most)
+    firsts = np.flatnonzero(np.diff(picks, prepend=-1))
+    return picks[firsts], np.diff(firsts, append=float(most))
+
+
+def _at_levels(points: Floats, features: Sequence[Feature]) -> Floats:
+    columns = zip(points.T, features, strict=True)
+    return np.column_stack(
+        [f.at_levels(column) if f.has_levels else column for column, f in columns]
+    )
 
 
 def _scattered(
-    points: Floats, features: Sequence[Feature], scales: Floats, bin_widths: Floats
+    points: Floats, problem: Problem, features: Sequence[Feature], scales: Floats
 ) -> Floats:
     """With rounded or binned values spread over their cells, and atoms over the feature's scale."""
-    spans = np.zeros(points.shape) + np.maximum([feature.step for feature in features], bin_widths)
-    for index, feature in enumerate(features):
-        if len(feature.atoms):
-            column, radius = points[:, index], 2 * bin_widths[index]
-            first = feature.atoms.searchsorted(column - radius)
-            is_atom = feature.atoms.searchsorted(column + radius, "right") > first
-            spans[is_atom, index] += 2 * scales[index]
-    if not spans.any():
-        return points
-    return points + spans * (np.random.default_rng(0).random(points.shape) - 0.5)
+    spans = np.empty(points.shape)
+    for index, (feature, bin_width) in enumerate(zip(features, problem.bin_widths, strict=True)):
+        is_atom = feature.is_at_atom(points[:, index], 2 * bin_width)
+        span = max(feature.step, bin_width) + 2 * scales[index] * is_atom
+        spans[:, index] = 0.0 if feature.has_levels else span
+    if spans.any():
+        points = points + spans * (np.random.default_rng(0).random(points.shape) - 0.5)
+    return problem.domain.folded(_at_levels(points, features))

@@ -1,0 +1,189 @@
+"""What kind each feature is: continuous, rounded or a few levels, with or without atoms.
+
+Ties look like infinitely sharp peaks. Whether they also make the rows noisier is for `noise.py`.
+The constants are set by the real kinds of data in `benchmarks/density_selection.py`.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kernsmooth._core.description.evidence import Evidence
+from kernsmooth._core.description.spacing import grid_step, tie_tolerance
+from kernsmooth._core.rules import peak_deviation
+from kernsmooth._core.sample import Sample
+from kernsmooth._loops.jit import Floats, Integers
+
+MOST_SORTED_ROWS = 2**15  # more are described from their subsample
+_MOST_LEVELS = 5.5  # in effect: a five-point scale has levels, and a die's faces are rounded
+_LEAST_STEPS = 1.6  # in a standard deviation, or a kernel of one step would add 40% to the variance
+_MOST_NODES = 4  # that share most of one value's weight
+_ATOM_RATIO = 4  # of an atom's weight to its neighbours'
+
+
+class Tally(NamedTuple):
+    """One feature's ascending values, and the weight at each."""
+
+    values: Floats
+    weights: Floats
+
+    def within(self, radius: float) -> Floats:
+        """The weight that lies this near each value."""
+        values, below = self.values, np.append(0.0, self.weights.cumsum())
+        stops = values.searchsorted(values + radius, "right")
+        return below[stops] - below[values.searchsorted(values - radius)]
+
+    def runs(self, tolerance: float) -> Integers:
+        """Where each run of values begins whose gaps are within the tolerance."""
+        return np.flatnonzero(np.append(True, np.diff(self.values) > tolerance))
+
+    def merged(self, firsts: Integers) -> "Tally":
+        return Tally(self.values[firsts], np.add.reduceat(self.weights, firsts))
+
+
+@dataclass(frozen=True)
+class Feature:
+    centre: float  # a middle value
+    deviation: float = 0.0  # of a normal density as peaked as the rows outside atoms; 0 if constant
+    step: float = 0.0  # between values where most rows lie, or the closest levels; 0 if continuous
+    levels: Floats = field(default_factory=lambda: np.empty(0))  # of a flag, say, or a rare count
+    atoms: Floats = field(default_factory=lambda: np.empty((0, 2)))  # ascending closed intervals
+    tolerance: float = 0.0  # values this close are ties
+    row_weight: float = 1.0  # that of a light value, beside which atoms are heavy
+
+    @property
+    def is_constant(self) -> bool:
+        return self.deviation == 0
+
+    @property
+    def has_levels(self) -> bool:
+        return len(self.levels) > 0
+
+    def is_at_atom(self, values: Floats, blur: float = 0.0) -> np.ndarray:
+        """For values that binning may have moved by up to `blur`."""
+        lows, highs = self.atoms.T
+        return lows.searchsorted(values + blur, "right") > highs.searchsorted(values - blur)
+
+    def at_levels(self, values: Floats) -> Floats:
+        """The level nearest each value."""
+        return self.levels[(self.levels[:-1] + np.diff(self.levels) / 2).searchsorted(values)]
+
+    def level_bandwidth(self, n: float) -> float:
+        """An eighth of the step keeps levels apart to 1e-4. A few rows are less surely levels."""
+        return self.step * min(max(1.5 / math.sqrt(n), 1 / 8), 1 / 2)
+
+    def without_atoms(self, tally: Tally, blur: float = 0.0) -> Tally:
+        """With each atom cut down to the weight of its surroundings, since no bandwidth suits it.
+
+        Atoms are found afresh, so that one too light for the subsample is not missed.
+        """
+        if self.tolerance > blur:
+            tally = tally.merged(tally.runs(self.tolerance))
+        values, weights = tally
+        radius = max(self.step / 2, blur and blur + np.ptp(self.atoms, axis=1).max(initial=0.0))
+        n_rows = weights.sum() / self.row_weight
+        heavy = self.row_weight * max(math.sqrt(n_rows) / 4, _ATOM_RATIO)  # adds 1/16 to the noise
+        if self.has_levels or weights.max() * (_MOST_NODES if blur else 1) <= heavy:
+            return tally
+        near, around = tally.within(radius), tally.within(5 * radius)
+        is_atom = (near > heavy) & (near > _ATOM_RATIO * (around - near) / 4)
+        if not len(peaks := np.flatnonzero(is_atom & (weights * _MOST_NODES >= near))):
+            return tally
+        weights = weights.copy()
+        for peak in peaks[np.argsort(-weights[peaks])]:
+            ends = values[peak] + radius * np.array([[-5, -1], [1, 5]])
+            (left, first), (stop, right) = (
+                values.searchsorted(ends[0]),
+                values.searchsorted(ends[1], "right"),
+            )
+            sides = (side for side in (weights[left:first], weights[stop:right]) if len(side))
+            usual = max(map(np.median, sides), default=self.row_weight)
+            weights[first:stop] = np.minimum(weights[first:stop], usual)
+        return Tally(values, weights)
+
+
+def describe(evidence: Evidence) -> tuple[Feature, ...]:
+    """From all the rows if they are few and not binned, and otherwise from the subsample."""
+    sample, (rows, _, extremes) = evidence.sample, evidence.subsample
+    is_whole = not evidence.n_nodes and len(sample.points) <= MOST_SORTED_ROWS
+    rows = sample if is_whole or not len(rows.points) else rows
+    are_groups = is_whole and evidence.squared_weights is not None
+    features = []
+    for index in range(sample.n_features):
+        column = Sample(rows.points[:, index : index + 1], rows.weights, rows.totals)
+        tally, counts = tally_of(column)
+        if len(counts) == 1 and extremes is not None and np.ptp(extremes[index]) > 0:
+            # So few rows differ that the subsample has none of them.
+            points = sample.points[:, index : index + 1]
+            tally, counts = tally_of(Sample(points, sample.weights, sample.totals))
+            if evidence.n_nodes:
+                values = np.union1d(extremes[index], column.points[0])
+                tally, counts = Tally(values, np.ones(len(values))), np.full(len(values), 2)
+        is_tied = (counts > 1) | are_groups
+        if rows.totals.are_counts:
+            is_tied |= tally.weights * rows.totals.unit > 1
+        features.append(feature_of(tally, is_tied))
+    return tuple(features)
+
+
+def tally_of(column: Sample) -> tuple[Tally, np.ndarray]:
+    """Of rows of one feature; and how many rows have each value."""
+    values, weights = column.points[:, 0], column.weights
+    if weights is None:
+        values, counts = np.unique(values, return_counts=True)
+        return Tally(values, counts.astype(float)), counts
+    order = values.argsort()
+    rows = Tally(values[order], weights[order])
+    firsts = rows.runs(0.0)
+    return rows.merged(firsts), np.diff(firsts, append=len(values))
+
+
+def feature_of(tally: Tally, is_tied: np.ndarray) -> Feature:
+    """From distinct values, and whether each belongs to more than one row."""
+    values = tally.values
+    centre, intervals = float(values[len(values) // 2]), np.column_stack([values, values])
+    if len(values) == 1:
+        return Feature(centre)
+    if tolerance := tie_tolerance(values):
+        firsts = tally.runs(tolerance)
+        lasts = np.append(firsts[1:], len(values)) - 1
+        intervals = np.column_stack([values[firsts], values[lasts]])
+        tally, is_tied = tally.merged(firsts), is_tied[firsts] | (lasts > firsts)
+    if not is_tied.any():
+        row_weight = float(tally.weights @ (tally.weights / tally.weights.sum()))
+        return Feature(centre, peak_deviation(*tally), row_weight=row_weight)
+    step, has_levels = _step_of(tally, is_tied)
+    row_weight = float(np.partition(tally.weights, quarter := len(is_tied) // 4)[quarter])
+    levels = tally.values if has_levels else np.empty(0)
+    feature = Feature(centre, 1.0, step, levels, tolerance=tolerance, row_weight=row_weight)
+    untied = feature.without_atoms(tally)
+    atoms = intervals[untied.weights < tally.weights]
+    return replace(feature, deviation=peak_deviation(*untied), atoms=atoms)
+
+
+def _step_of(tally: Tally, is_tied: np.ndarray) -> tuple[float, bool]:
+    """The step, and whether the values are a few levels.
+
+    A gap counts as the root of its lighter end, so neither atoms nor a long tail have much say.
+    """
+    values, weights = tally
+    gaps, says = np.diff(values), np.sqrt(np.minimum(weights[1:], weights[:-1]) / weights.max())
+    is_between_ties = is_tied[1:] & is_tied[:-1]
+    if says @ is_between_ties > says.sum() / 2:
+        order = gaps.argsort()
+        ranks = says[order].cumsum()
+        step = float(gaps[order[ranks.searchsorted(ranks[-1] / 2)]])
+    else:
+        step = grid_step(values)
+    if not step or weights @ is_tied < 2 / 3 * weights.sum():
+        return step, False
+    shares, places = (
+        weights / weights.sum(),
+        (values - values[weights.argmax()]).clip(-1e9 * step, 1e9 * step) / step,
+    )
+    variance = shares @ places**2 - (shares @ places) ** 2
+    if says.sum() ** 2 / (says @ says) + 1 > _MOST_LEVELS and variance > _LEAST_STEPS**2:
+        return step, False
+    return min(step, gaps[is_between_ties].min(initial=step)), True
