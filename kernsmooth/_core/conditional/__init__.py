@@ -1,0 +1,1 @@
+"""The distribution of a response given the features, built from local regressions."""

@@ -1,0 +1,123 @@
+"""The location and the scale of a response, by Fisher's scoring.
+
+Each round smooths the scores of the residuals' own distribution, so heavy tails are clipped and a
+sharp edge is made use of. The scores come from projecting on ramps (Cox, 1985), which needs no
+derivative of a density.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, optimize
+
+from kernsmooth._core.conditional.curves import Curve, Smoother
+from kernsmooth._core.conditional.pooled import Pooled, pooled
+from kernsmooth._core.rules import quantiles
+from kernsmooth._core.sample import Sample
+from kernsmooth._loops.jit import Floats
+
+# benchmarks/quantiles.py is the study for these.
+_KNOTS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])  # the shares at which ramps meet
+_RIDGE = 10.0  # rows
+_NODES = (np.arange(500) + 0.5) / 500
+_WITHIN_STEP = (np.arange(5) + 0.5) / 5
+_LEAST_SCALE = 1e-9  # of the response's spread, for when it has no noise
+
+
+class Rows(NamedTuple):
+    """Training rows, at their points and at their ranks."""
+
+    sample: Sample
+    ranks: Floats
+    ends: Floats  # of each rounded response's step, (2, n_rows); else the responses, (1, n_rows)
+
+    def at_points(self, responses: Floats) -> Sample:
+        return replace(self.sample, responses=responses)
+
+    def at_ranks(self, responses: Floats) -> Sample:
+        return replace(self.sample, points=self.ranks, responses=responses)
+
+
+class Frame(NamedTuple):
+    """The two curves, and their values at some rows: left out, if they were fitted to those."""
+
+    location: Curve
+    log_scale: Curve  # along the ranks
+    locations: Floats
+    log_scales: Floats
+
+    def at(self, rows: Rows) -> "Frame":
+        locations, log_scales = self.location.at(rows.sample.points), self.log_scale.at(rows.ranks)
+        return self._replace(locations=locations, log_scales=log_scales)
+
+    def residuals(self, rows: Rows) -> Floats:
+        return (rows.ends - self.locations) * np.exp(-self.log_scales)
+
+
+def first_frame(rows: Rows, smoother: Smoother, is_centred: bool) -> Frame:
+    """A start that wild responses cannot move far."""
+    middles = rows.ends.mean(axis=0)
+    location, locations = Curve(None), np.zeros(len(middles))
+    if not is_centred:
+        low, centre, high = _quantiles(middles, rows, [0.02, 0.5, 0.98])
+        clipped = middles.clip(low, high)
+        credits = _credits(clipped - centre, middles - centre, clipped != middles)
+        location, locations = smoother.curve(rows.at_points(clipped), 1, (middles, credits))
+    sizes = np.abs(rows.ends - locations).mean(axis=0)
+    least = max(0.2 * _quantiles(sizes, rows, [0.5])[0], _LEAST_SCALE)
+    logs = rows.at_ranks(np.log(sizes + least))
+    log_scale = smoother.evident_curve(logs)
+    return Frame(location, log_scale, locations, log_scale.left_out(logs))
+
+
+def next_frame(frame: Frame, rows: Rows, smoother: Smoother, is_centred: bool) -> Frame:
+    residuals = frame.residuals(rows)
+    distribution = pooled(residuals, rows.sample)
+    knots, *scores = _scores(distribution, rows.sample.totals.n_effective)
+    if len(residuals) > 1:
+        residuals = residuals[0] + np.outer(_WITHIN_STEP, residuals[1] - residuals[0])
+    shifts, stretches = (np.interp(residuals, knots, score).mean(axis=0) for score in scores)
+    location, locations = frame.location, frame.locations
+    if not is_centred:
+        is_far = (residuals[-1] < knots[0]) | (residuals[0] > knots[-1])
+        distances = residuals.mean(axis=0) - distribution.quantiles(np.array(0.5))
+        credits = _credits(shifts, distances, is_far)
+        scales = np.exp(frame.log_scales)
+        moved = rows.at_points(locations + scales * shifts)
+        pulls = locations + scales * shifts / credits, credits
+        location, locations = smoother.curve(moved, 2 if moved.n_features <= 2 else 1, pulls)
+    logs = rows.at_ranks(frame.log_scales + stretches)
+    log_scale = smoother.evident_curve(logs)
+    return Frame(location, log_scale, locations, log_scale.left_out(logs))
+
+
+def _credits(steps: Floats, distances: Floats, is_far: np.ndarray) -> Floats:
+    """Weights under which far rows pull from their `distances` as hard as their clipped `steps`.
+
+    Clipped steps would never reach a thin tail that the last curve missed; weights do at once.
+    """
+    return np.divide(steps, distances, out=np.ones(len(steps)), where=is_far).clip(1e-100, 1.0)
+
+
+def _scores(distribution: Pooled, n_rows: float) -> tuple[Floats, Floats, Floats]:
+    """Knots, and the Newton steps in location and log scale that a residual there calls for."""
+    knots, residuals = distribution.quantiles(_KNOTS), distribution.quantiles(_NODES)
+    ramps = (residuals - knots[:-1, None]) / np.diff(knots)[:, None]
+    slopes = ((ramps > 0) & (ramps < 1)) / np.diff(knots)[:, None]
+    ramps = ramps.clip(0, 1)
+    # How each ramp's mean moves with the location, and with the log of the scale.
+    by_shift, by_stretch = slopes.mean(axis=1), (slopes * residuals).mean(axis=1)
+    covariance = np.cov(ramps)
+    covariance += np.diag(covariance.diagonal()) * _RIDGE / n_rows
+    root = linalg.cholesky(covariance)
+    # A score that only rises keeps the location from jumping between modes.
+    shift = optimize.nnls(root, linalg.solve(root.T, by_shift))[0]
+    stretch = linalg.solve(covariance, by_stretch)
+    stretch -= shift * (stretch @ by_shift) / (shift @ by_shift)  # blind to a wrong location
+    heights = np.tri(len(knots), len(knots) - 1, -1) - ramps.mean(axis=1)
+    return knots, heights @ shift / (shift @ by_shift), heights @ stretch / (stretch @ by_stretch)
+
+
+def _quantiles(values: Floats, rows: Rows, shares: list[float]) -> Floats:
+    return quantiles(replace(rows.sample, points=values[:, None]), np.array(shares))[:, 0]
