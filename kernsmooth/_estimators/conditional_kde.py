@@ -42,6 +42,7 @@ class ConditionalKDE(StoredEstimator):
         Multiplies every bandwidth.
     weighting : {"auto", "counts", "relative"}, default="auto"
         Whether a weight is a number of repeated rows, or matters only relative to the others.
+        "auto" reads whole numbers as counts if the data bear that out.
     period : float, one per feature, or None, default=None
         Of the features, for hours, angles and the like; None for a feature that is not periodic.
     bounds : (low, high), default=None
@@ -99,7 +100,7 @@ class ConditionalKDE(StoredEstimator):
         with unchanged_on_error(self):
             points = check_points(self, X, reset=True)
             domain = replace(Domain.open(points.shape[1]), periods=check_periods(self))
-            smoother = Smoother(domain, check_positive("bandwidth_adjust", self.bandwidth_adjust))
+            adjust = check_positive("bandwidth_adjust", self.bandwidth_adjust)
             low, high = check_intervals("bounds", self.bounds, 1)[0].tolist()
             require_finite(points, "X")
             responses = self._responses(y, len(points))
@@ -110,6 +111,8 @@ class ConditionalKDE(StoredEstimator):
                     f"y has values outside bounds=({low}, {high}). "
                     "Widen the bounds, or drop those rows."
                 )
+            smoother = Smoother(domain, self.weighting, adjust)
+            sample = smoother.as_read(sample)
             self._model = conditional_density(sample, smoother, (low, high))
             self.n_effective_ = sample.totals.n_effective
         return self

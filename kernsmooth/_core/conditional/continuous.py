@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernsmooth._core.conditional.curves import Curve, Smoother, pilot_of
-from kernsmooth._core.conditional.pooled import Pooled, pooled
+from kernsmooth._core.conditional.pooled import Pooled
 from kernsmooth._core.conditional.ranks import Ranks
 from kernsmooth._core.conditional.shape import Series, Shape, shape_of
 from kernsmooth._core.conditional.standardising import Rows, first_frame, next_frame
@@ -86,7 +86,7 @@ def continuous(
     """Fit to `ends`, as `Rows` holds them, whose spread is about 1; residuals are centred."""
     few = pilot_of(replace(sample, responses=ends.T))
     assert few.responses is not None
-    ranks, unadjusted = Ranks.of(few, smoother.domain), Smoother(smoother.domain)
+    ranks, unadjusted = Ranks.of(few, smoother.domain), smoother._replace(adjust=1.0)
     rows = Rows(few, ranks.at(few.points), few.responses.T)
     frame = first_frame(rows, unadjusted, is_centred)
     frame = next_frame(frame, rows, unadjusted, is_centred)
@@ -94,7 +94,6 @@ def continuous(
         rows = Rows(sample, ranks.at(sample.points), ends)
         frame = frame.at(rows)
     frame = next_frame(frame, rows, smoother, is_centred)
-    residuals = frame.residuals(rows)
-    distribution = pooled(residuals, sample, smoother.adjust)
+    residuals, distribution = frame.standardised(rows, smoother.adjust)
     shape = shape_of(distribution.cdf(residuals), rows, smoother)
     return Continuous(ranks, frame.location, frame.log_scale, distribution, shape)

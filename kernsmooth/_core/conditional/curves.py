@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from kernsmooth._core.density.model import BinnedDensity
+from kernsmooth._core.description.evidence import Evidence
+from kernsmooth._core.description.noise import noise_of, reads_weights
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.lattice import Scheme
 from kernsmooth._core.fitting.fit import Fit, fitted
@@ -19,7 +21,8 @@ from kernsmooth._core.sample import Sample, weighted_sample
 from kernsmooth._core.subsample import Subsample, random_rows
 from kernsmooth._loops.jit import Floats
 
-# A curve must explain this many times what noise would; benchmarks/quantiles.py is the study.
+# A curve must explain this many times the noise for each degree of freedom, and this many more in
+# all; benchmarks/quantiles.py is the study.
 _PRICE, _ENTRY = 2.0, 5.0
 _MOST_LEVERAGE = 0.9  # a row that is alone in its window still leaves a finite residual
 
@@ -36,18 +39,9 @@ class Curve:
     def at(self, points: Floats) -> Floats:
         if self.fit is None:
             return np.full(len(points), self.level)
-        return self._tamed(_regression(self.fit).predict(points))
+        return self.tamed(_regression(self.fit).predict(points))
 
-    def left_out(self, rows: Sample, credits: Floats | float = 1.0) -> Floats:
-        """At the rows that it was fitted to, each without its own response."""
-        assert rows.responses is not None
-        if self.fit is None or len(rows.points) > pilot_size(rows.n_features):
-            return self.at(rows.points)
-        values, leverages = _regression(self.fit).fit_and_leverage(rows.points)
-        own = own_shares(rows, leverages * credits)
-        return self._tamed(values - own / (1 - own) * (rows.responses - values))
-
-    def _tamed(self, values: Floats) -> Floats:
+    def tamed(self, values: Floats) -> Floats:
         values *= self.trust
         values += (1 - self.trust) * self.level
         return values.clip(*self.limits, out=values)
@@ -62,54 +56,78 @@ class Curve:
         return cls(fit, packed["level"], packed["trust"], packed["limits"])
 
 
+class Smooth(NamedTuple):
+    """A curve, with what only its training rows can tell."""
+
+    curve: Curve
+    rows: Sample
+    design_effect: float
+    credits: Floats | float = 1.0  # by which the rows' weights were multiplied
+
+    def left_out(self) -> Floats:
+        """The curve at its rows, each without its own response unless they are very many."""
+        curve, rows = self.curve, self.rows
+        if curve.fit is None or len(rows.points) > pilot_size(rows.n_features):
+            return curve.at(rows.points)
+        values, leverages = _regression(curve.fit).fit_and_leverage(rows.points)
+        own = own_shares(rows, leverages * self.credits * self.design_effect)
+        return curve.tamed(values - own / (1 - own) * (rows.responses - values))
+
+
 class Smoother(NamedTuple):
     """Fits curves, each with the regressor's own choice of bandwidth."""
 
     domain: Domain
+    weighting: str = "auto"
     adjust: float = 1.0
 
-    def curve(
-        self, rows: Sample, degree: int, pulls: tuple[Floats, Floats] | None = None
-    ) -> tuple[Curve, Floats]:
-        """A local polynomial, and its left-out values.
+    def robust(self, steps: Sample, degree: int, responses: Floats, credits: Floats) -> Smooth:
+        """A local polynomial, to `responses` with `credits`. The tame `steps` choose its width."""
+        settings, design_effect = self._chosen(steps, degree)
+        rows = replace(steps, responses=responses)
+        credited = _with_weights(rows, credits if rows.weights is None else credits * rows.weights)
+        return Smooth(Curve(_compact_fit(credited, settings)), rows, design_effect, credits)
 
-        With `pulls`, the rows only choose the bandwidth: the fit is to those responses, with the
-        weights multiplied by those credits.
-        """
-        settings, credits = self._chosen(rows, degree), np.ones(1)
-        pulled = rows
-        if pulls is not None:
-            rows, credits = replace(rows, responses=pulls[0]), pulls[1]
-            pulled = _with_weights(
-                rows, credits if rows.weights is None else credits * rows.weights
-            )
-        curve = Curve(_compact_fit(pulled, settings))
-        return curve, curve.left_out(rows, credits)
-
-    def evident_curve(self, rows: Sample, level: float | None = None) -> Curve:
+    def evident(self, rows: Sample, level: float | None = None) -> Smooth:
         """A local line if it stands out from the noise; else the `level`, by default the mean."""
         assert rows.responses is not None
-        level = mean_of(rows.responses, rows) if level is None else level
-        fit, seen = _compact_fit(rows, self._chosen(rows, 1)), pilot_of(rows)
-        assert seen.responses is not None
+        level = float(np.average(rows.responses, weights=rows.weights)) if level is None else level
+        settings, design_effect = self._chosen(rows, 1)
+        fit, seen = _compact_fit(rows, settings), pilot_of(rows)
         values, leverages = _regression(fit).fit_and_leverage(seen.points)
-        dof_share = mean_of(own_shares(replace(seen, totals=rows.totals), leverages), seen)
-        noise = mean_of((seen.responses - values) ** 2, seen) / (1 - dof_share)
-        by_chance, explained = noise * dof_share, mean_of((values - level) ** 2, seen)
-        if explained <= _PRICE * by_chance + _ENTRY * noise / rows.totals.n_effective + 1e-12:
-            return Curve(None, level)
-        return Curve(fit, level, 1 - by_chance / explained, (values.min(), values.max()))
+        own = own_shares(replace(seen, totals=rows.totals), leverages * design_effect)
+        squares = [own, (seen.responses - values) ** 2, (values - level) ** 2]
+        dof_share, error, explained = np.average(squares, axis=1, weights=seen.weights)
+        noise = error / (1 - dof_share) + 1e-12
+        entry = _ENTRY * design_effect / rows.totals.n_effective
+        curve = Curve(None, level)
+        if explained > noise * (_PRICE * dof_share + entry):
+            trust = 1 - noise * dof_share / explained
+            curve = Curve(fit, level, trust, (values.min(), values.max()))
+        return Smooth(curve, rows, design_effect)
 
-    def _chosen(self, rows: Sample, degree: int) -> Settings:
-        """With the bandwidth in numbers, for which a fit keeps a far smaller summary."""
-        settings = _settings("auto", degree, self.domain)
-        bandwidth = fitted(InMemory(rows), settings).choice.bandwidth
-        return replace(settings, bandwidth=bandwidth * self.adjust)
+    def as_read(self, rows: Sample) -> Sample:
+        """With whole weights read as the regressor would read them."""
+        if not reads_weights(rows.totals, self.weighting):
+            return rows
+        noise = noise_of(Evidence.of_rows(rows, self.domain), self.weighting)
+        return replace(rows, totals=noise.totals)
+
+    def _chosen(self, rows: Sample, degree: int) -> tuple[Settings, float]:
+        """Settings with a numeric bandwidth, whose fit keeps far less, and the design effect."""
+        settings = Settings(
+            Scheme(GAUSSIAN, degree=degree), "auto", self.adjust, self.weighting, self.domain
+        )
+        fit = fitted(InMemory(rows), settings)
+        return replace(
+            settings, bandwidth=fit.choice.bandwidth, adjust=1.0
+        ), fit.noise.design_effect
 
 
 def smoothed_shares(values: Sample, bandwidth: float, places: Floats) -> Floats:
     """The distribution function of the values' kernel density estimate."""
-    fit = fitted(InMemory(values), _settings(np.array([bandwidth]), None, Domain.open(1)))
+    settings = Settings(Scheme(GAUSSIAN), np.array([bandwidth]), 1.0, "relative", Domain.open(1))
+    fit = fitted(InMemory(values), settings)
     return cast(BinnedDensity, fit.model).cdf(places)
 
 
@@ -136,10 +154,6 @@ def _with_weights(rows: Sample, weights: Floats | None) -> Sample:
     return replace(rows, weights=weights, totals=totals)
 
 
-def mean_of(values: Floats, rows: Sample) -> float:
-    return float(np.average(values, weights=rows.weights))
-
-
 def own_shares(rows: Sample, leverages: Floats) -> Floats:
     """Each row's weight in its own fit, from that of a row of unit weight."""
     own = rows.totals.own_weight if rows.totals.are_counts or rows.weights is None else rows.weights
@@ -149,10 +163,6 @@ def own_shares(rows: Sample, leverages: Floats) -> Floats:
 def _compact_fit(rows: Sample, settings: Settings) -> Fit:
     fit = fitted(InMemory(rows), settings)
     return replace(fit, record=fit.record._replace(subsample=Subsample(rows.take(np.arange(0)))))
-
-
-def _settings(bandwidth: Floats | str, degree: int | None, domain: Domain) -> Settings:
-    return Settings(Scheme(GAUSSIAN, degree=degree), bandwidth, 1.0, "auto", domain)
 
 
 def _regression(fit: Fit) -> LocalRegression:

@@ -173,7 +173,7 @@ def conditional_density(
     if len(atoms):
         ranked = replace(sample, points=ranks.at(sample.points))
         chances = [
-            smoother.evident_curve(replace(ranked, responses=1.0 * (responses == atom)))
+            smoother.evident(replace(ranked, responses=1.0 * (responses == atom))).curve
             for atom in atoms
         ]
         rest = rows_of(sample, np.flatnonzero(~np.isin(responses, atoms)))

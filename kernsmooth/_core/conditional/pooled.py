@@ -57,7 +57,7 @@ class Pooled(NamedTuple):
         return self.scores.take(cells) + slopes * (places - cells), slopes
 
 
-def pooled(residuals: Floats, rows: Sample, adjust: float = 1.0) -> Pooled:
+def pooled(residuals: Floats, rows: Sample, n_independent: float, adjust: float) -> Pooled:
     """From `residuals[end, row]`. Each row's weight is spread between its ends."""
     quartiles = quantiles(pilot_of(replace(rows, points=residuals.T)), np.array([0.25, 0.5, 0.75]))
     centre, unit = quartiles[1].mean(), max(np.ptp(quartiles), _LEAST_UNIT)
@@ -67,7 +67,7 @@ def pooled(residuals: Floats, rows: Sample, adjust: float = 1.0) -> Pooled:
     shares = _histogram(((places - edges[0]) / step).astype(np.int64), rows.weights)
     scores = 1.35 * edges  # a normal's quartiles are this far apart
     for _ in range(_PASSES):
-        scores = _rescored(scores, shares, edges, rows.totals.n_effective, adjust)
+        scores = _rescored(scores, shares, edges, n_independent, adjust)
     return Pooled(float(centre), float(unit), float(edges[0]), float(step), scores)
 
 

@@ -71,7 +71,7 @@ def shape_of(shares: Floats, rows: Rows, smoother: Smoother) -> Shape:
     """From the pooled `shares[end, row]`."""
     terms: dict[int, Curve] = {}
     for order, cosines in enumerate(islice(_mean_cosines(shares), _MOST_ORDER), 1):
-        term = smoother.evident_curve(rows.at_ranks(cosines), level=0.0)
+        term = smoother.evident(rows.at_ranks(cosines), level=0.0).curve
         if term.fit is not None:
             terms[order] = term
         elif order >= max(terms, default=0) + _PATIENCE:

@@ -46,13 +46,17 @@ class Frame(NamedTuple):
     log_scale: Curve  # along the ranks
     locations: Floats
     log_scales: Floats
+    design_effect: float
 
     def at(self, rows: Rows) -> "Frame":
         locations, log_scales = self.location.at(rows.sample.points), self.log_scale.at(rows.ranks)
         return self._replace(locations=locations, log_scales=log_scales)
 
-    def residuals(self, rows: Rows) -> Floats:
-        return (rows.ends - self.locations) * np.exp(-self.log_scales)
+    def standardised(self, rows: Rows, adjust: float = 1.0) -> tuple[Floats, Pooled]:
+        """The residuals of the rows' ends, and their distribution."""
+        residuals = (rows.ends - self.locations) * np.exp(-self.log_scales)
+        n_independent = rows.sample.totals.n_effective / self.design_effect
+        return residuals, pooled(residuals, rows.sample, n_independent, adjust)
 
 
 def first_frame(rows: Rows, smoother: Smoother, is_centred: bool) -> Frame:
@@ -63,33 +67,30 @@ def first_frame(rows: Rows, smoother: Smoother, is_centred: bool) -> Frame:
         low, centre, high = _quantiles(middles, rows, [0.02, 0.5, 0.98])
         clipped = middles.clip(low, high)
         credits = _credits(clipped - centre, middles - centre, clipped != middles)
-        location, locations = smoother.curve(rows.at_points(clipped), 1, (middles, credits))
+        smooth = smoother.robust(rows.at_points(clipped), 1, middles, credits)
+        location, locations = smooth.curve, smooth.left_out()
     sizes = np.abs(rows.ends - locations).mean(axis=0)
     least = max(0.2 * _quantiles(sizes, rows, [0.5])[0], _LEAST_SCALE)
-    logs = rows.at_ranks(np.log(sizes + least))
-    log_scale = smoother.evident_curve(logs)
-    return Frame(location, log_scale, locations, log_scale.left_out(logs))
+    logs = smoother.evident(rows.at_ranks(np.log(sizes + least)))
+    return Frame(location, logs.curve, locations, logs.left_out(), logs.design_effect)
 
 
 def next_frame(frame: Frame, rows: Rows, smoother: Smoother, is_centred: bool) -> Frame:
-    residuals = frame.residuals(rows)
-    distribution = pooled(residuals, rows.sample)
-    knots, *scores = _scores(distribution, rows.sample.totals.n_effective)
+    residuals, distribution = frame.standardised(rows)
+    knots, *scores = _scores(distribution, rows.sample.totals.n_effective / frame.design_effect)
     if len(residuals) > 1:
         residuals = residuals[0] + np.outer(_WITHIN_STEP, residuals[1] - residuals[0])
     shifts, stretches = (np.interp(residuals, knots, score).mean(axis=0) for score in scores)
     location, locations = frame.location, frame.locations
     if not is_centred:
         is_far = (residuals[-1] < knots[0]) | (residuals[0] > knots[-1])
-        distances = residuals.mean(axis=0) - distribution.quantiles(np.array(0.5))
-        credits = _credits(shifts, distances, is_far)
-        scales = np.exp(frame.log_scales)
-        moved = rows.at_points(locations + scales * shifts)
-        pulls = locations + scales * shifts / credits, credits
-        location, locations = smoother.curve(moved, 2 if moved.n_features <= 2 else 1, pulls)
-    logs = rows.at_ranks(frame.log_scales + stretches)
-    log_scale = smoother.evident_curve(logs)
-    return Frame(location, log_scale, locations, log_scale.left_out(logs))
+        credits = _credits(shifts, residuals.mean(axis=0) - knots[len(knots) // 2], is_far)
+        shifts *= np.exp(frame.log_scales)
+        steps, degree = rows.at_points(locations + shifts), 2 if rows.sample.n_features <= 2 else 1
+        smooth = smoother.robust(steps, degree, locations + shifts / credits, credits)
+        location, locations = smooth.curve, smooth.left_out()
+    logs = smoother.evident(rows.at_ranks(frame.log_scales + stretches))
+    return Frame(location, logs.curve, locations, logs.left_out(), logs.design_effect)
 
 
 def _credits(steps: Floats, distances: Floats, is_far: np.ndarray) -> Floats:
