@@ -2,6 +2,7 @@
 
 import argparse
 import warnings
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -121,29 +122,70 @@ SELECTORS = {
 }
 
 
-def error_ratios(select, mixtures, n_samples):
+def rounded(draw, n, best, rng):
+    return (draw(n) / (best / 2)).round() * (best / 2), None
+
+
+def with_survey_weights(draw, n, best, rng):
+    weights = rng.integers(100, 3000, 2 * n).astype(float)
+    size = np.searchsorted(weights.cumsum() ** 2 / (weights**2).cumsum(), n)  # Kish's is then n
+    return draw(size), weights[:size]
+
+
+def beside_a_flag(draw, n, best, rng):
+    flag = np.repeat([0, 1], n)
+    return np.column_stack([flag, draw(2 * n) + 5 * flag]), None
+
+
+# Each gives rows and weights that say as much of a density as `n` plain draws do.
+KINDS = {
+    "plain": lambda draw, n, best, rng: (draw(n), None),
+    "rounded to half the best bandwidth": rounded,
+    "each row five times": lambda draw, n, best, rng: (draw(n).repeat(5), None),
+    "whole survey weights": with_survey_weights,
+    "80% zeros": lambda draw, n, best, rng: (np.append(draw(n), np.zeros(4 * n)), None),
+    "80% within 1e-8 of zero": lambda draw, n, best, rng: (
+        np.append(draw(n), rng.normal(0, 1e-8, 4 * n)),
+        None,
+    ),
+    "two groups, marked by a flag": beside_a_flag,
+}
+
+
+def by_default(X, weights):
+    return BinnedKDE().fit(X.reshape(len(X), -1), sample_weight=weights).bandwidth_[-1]
+
+
+def error_ratios(select, mixtures, n_samples, kind=KINDS["plain"]):
     """For each mixture and size, the mean error at the selected bandwidth over the least."""
-    rng = np.random.default_rng(0)
+    rng, bandwidths = np.random.default_rng(0), np.geomspace(1e-3, 3, 1000)
     for density in mixtures:
         for n in SIZES:
-            selected = np.array([select(density.draw(rng, n)) for _ in range(n_samples)])
-            least = density.error(n, np.geomspace(1e-3, 3, 1000)).min()
-            yield np.nanmean(density.error(n, selected)) / least
+            errors, draw = density.error(n, bandwidths), partial(density.draw, rng)
+            best = bandwidths[errors.argmin()]
+            selected = np.array([select(*kind(draw, n, best, rng)) for _ in range(n_samples)])
+            yield np.nanmean(density.error(n, selected)) / errors.min()
+
+
+def print_row(name, ratios):
+    ratios = list(ratios)
+    print(f"| {name} | {stats.gmean(ratios):.2f} | {max(ratios):.3g} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("selectors", nargs="*", default=list(SELECTORS))
+    parser.add_argument("rows", nargs="*", default=[*SELECTORS, "kinds"], help="of the table")
     parser.add_argument("--samples", type=int, default=30, help="for each mixture and size")
     arguments = parser.parse_args()
     rng = np.random.default_rng(1)
-    groups = [TWELVE, OTHER_FOUR, [random_mixture(rng) for _ in range(20)]]
+    mixtures = [*TWELVE, *OTHER_FOUR, *(random_mixture(rng) for _ in range(20))]
     warnings.simplefilter("ignore")
-    print("| Selector | Twelve mixtures | The other four | Random mixtures |\n|---|---|---|---|")
-    for name in arguments.selectors:
-        ratios = (list(error_ratios(SELECTORS[name], g, arguments.samples)) for g in groups)
-        cells = [f"{stats.gmean(r):.3f}, {max(r):.3g}" for r in ratios]
-        print("|", " | ".join([name, *cells]), "|", flush=True)
+    print("| | Typical | Worst |\n|---|--:|--:|")
+    for name in filter(SELECTORS.get, arguments.rows):
+        select = SELECTORS[name]
+        print_row(name, error_ratios(lambda x, _, f=select: f(x), mixtures, arguments.samples))
+    for name, kind in KINDS.items() if "kinds" in arguments.rows else ():
+        print_row(name, error_ratios(by_default, TWELVE, arguments.samples, kind))
 
 
 if __name__ == "__main__":

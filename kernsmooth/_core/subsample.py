@@ -59,7 +59,15 @@ def subsample_of(sample: Sample, with_ties: bool = True) -> Subsample:
     is_constant = extremes[:, 0] == extremes[:, 1]
     if is_constant.any():  # so few rows can miss a rare value
         extremes[is_constant] = extremes_of(sample.points[:, is_constant])
-    return Subsample(rows, merged_ties(sample, _MOST_POINTS), extremes)
+    return Subsample(rows, merged_ties(sample, _MOST_POINTS, _least_distinct(rows)), extremes)
+
+
+def _least_distinct(rows: Sample) -> float:
+    """About how many distinct points the whole sample has at least, as in the birthday problem."""
+    if len(rows.points) == rows.totals.n_rows:
+        return 0.0
+    _, counts = np.unique(rows.points[:_MOST_POINTS, 0], return_counts=True)
+    return min(counts.sum() ** 2 / (counts @ (counts - 1) + 8), 0.8 * rows.totals.n_rows)
 
 
 def _most_rows(sample: Sample) -> int:

@@ -41,9 +41,17 @@ class Ties(NamedTuple):
         )
 
 
-def merged_ties(sample: Sample, most: int | None = None) -> Ties:
-    """Every distinct point; or, if there are more than `most`, from half as many to that many."""
-    return _merged(sample.points, (None, sample.weights, None, sample.responses, None), 1.0, most)
+def merged_ties(sample: Sample, most: int | None = None, n_distinct: float = 0) -> Ties:
+    """Every distinct point; or, if there are more than `most`, from half as many to that many.
+
+    A low guess at `n_distinct` saves time, and changes nothing.
+    """
+    fields = (None, sample.weights, None, sample.responses, None)
+    if most and n_distinct > 2 * most:
+        share = 0.5 ** math.floor(math.log2(n_distinct / most))
+        if (ties := _merged(sample.points, fields, share, most)).share < share:
+            return ties
+    return _merged(sample.points, fields, 1.0, most)
 
 
 def joint_ties(parts: Sequence[Ties], most: int | None = None) -> Ties:
@@ -61,7 +69,7 @@ def _merged(
     slots = np.full(2 << room.bit_length(), -1, np.int64)
     hashes, firsts, sums = np.empty(room, np.uint64), np.empty(room, np.int64), np.empty((room, 5))
     given = (frozen(_NOTHING if f is None else np.ascontiguousarray(f)) for f in fields)
-    table = (slots, hashes, firsts, sums)
+    table = (np.empty(512, np.uint64), slots, hashes, firsts, sums)
     size, halvings = merge_rows(frozen(points), *given, round(-math.log2(share)), *table)
     order = hashes[:size].argsort()
     counts, weights, squared_weights, rises, squared_rises = sums.take(order, axis=0).T.copy()

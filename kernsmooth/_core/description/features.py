@@ -19,7 +19,6 @@ from kernsmooth._loops.jit import Floats, Integers
 MOST_SORTED_ROWS = 2**15  # more are described from their subsample
 _MOST_LEVELS = 5.5  # in effect: a five-point scale has levels, and a die's faces are rounded
 _LEAST_STEPS = 1.6  # in a standard deviation, or a kernel of one step would add 40% to the variance
-_MOST_NODES = 4  # that share most of one value's weight
 _ATOM_RATIO = 4  # of an atom's weight to its neighbours'
 
 
@@ -29,11 +28,11 @@ class Tally(NamedTuple):
     values: Floats
     weights: Floats
 
-    def within(self, radius: float) -> Floats:
-        """The weight that lies this near each value."""
+    def within(self, radius: float, centres: Floats) -> Floats:
+        """The weight that lies this near each centre."""
         values, below = self.values, np.append(0.0, self.weights.cumsum())
-        stops = values.searchsorted(values + radius, "right")
-        return below[stops] - below[values.searchsorted(values - radius)]
+        stops = values.searchsorted(centres + radius, "right")
+        return below[stops] - below[values.searchsorted(centres - radius)]
 
     def runs(self, tolerance: float) -> Integers:
         """Where each run of values begins whose gaps are within the tolerance."""
@@ -85,11 +84,14 @@ class Feature:
         radius = max(self.step / 2, blur and blur + np.ptp(self.atoms, axis=1).max(initial=0.0))
         n_rows = weights.sum() / self.row_weight
         heavy = self.row_weight * max(math.sqrt(n_rows) / 4, _ATOM_RATIO)  # adds 1/16 to the noise
-        if self.has_levels or weights.max() * (_MOST_NODES if blur else 1) <= heavy:
+        is_peak = weights > heavy
+        if blur:  # one value's weight lies on a few nodes, and falls off within two
+            padded = np.concatenate([[0, 0], weights, [0, 0]])
+            is_peak = weights > np.maximum(heavy / 4, 2 * np.minimum(padded[:-4], padded[4:]))
+        if self.has_levels or not len(peaks := np.flatnonzero(is_peak)):
             return tally
-        near, around = tally.within(radius), tally.within(5 * radius)
-        is_atom = (near > heavy) & (near > _ATOM_RATIO * (around - near) / 4)
-        if not len(peaks := np.flatnonzero(is_atom & (weights * _MOST_NODES >= near))):
+        near, around = (tally.within(reach, values[peaks]) for reach in (radius, 5 * radius))
+        if not len(peaks := peaks[(near > heavy) & (near > _ATOM_RATIO * (around - near) / 4)]):
             return tally
         weights = weights.copy()
         for peak in peaks[np.argsort(-weights[peaks])]:

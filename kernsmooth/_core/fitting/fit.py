@@ -12,6 +12,7 @@ from kernsmooth._core.density.roughness import roughness_of_gaussians
 from kernsmooth._core.description.evidence import Evidence
 from kernsmooth._core.description.noise import Noise, noise_of
 from kernsmooth._core.domain import Domain
+from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.merging import merged
 from kernsmooth._core.fitting.choice import Choice, given_choice, selected_choice
 from kernsmooth._core.fitting.partitions import InMemory, Partitions
@@ -26,7 +27,7 @@ from kernsmooth._core.fitting.record import (
 )
 from kernsmooth._core.fitting.resolution import (
     coarseness,
-    is_fine_enough,
+    lacks_headroom,
     lattice_for,
     narrowest_width,
     pilot_lattice,
@@ -98,14 +99,20 @@ def fitted(partitions: Partitions, settings: Settings) -> Fit:
     if settings.follows_rule and isinstance(partitions, InMemory):
         return _fitted_with(_exact_rule(partitions.sample, settings), partitions, settings)
     subsample = partitions.reduce(partial(subsample_for, settings), joint_subsample)
-    lattice = pilot_lattice(subsample, settings)
-    for _ in range(_MOST_PASSES):
+
+    def record_on(lattice: Lattice | None) -> Record:
         summary = partitions.reduce(partial(summary_for, settings, lattice), joint_summary)
-        record = Record(summary.detached(), subsample)
+        return Record(summary.detached(), subsample)
+
+    record = record_on(pilot_lattice(subsample, settings))
+    for _ in range(_MOST_PASSES):
         choice = selected_choice(problem_of(record, settings), settings)
-        if is_fine_enough(record, choice, settings):
+        wanted = lattice_for(choice, subsample, settings)
+        was_too_coarse = coarseness(record.summary, choice, settings).max() > 1
+        if was_too_coarse or lacks_headroom(record.summary, wanted):
+            record = record_on(wanted)
+        if not was_too_coarse:
             break
-        lattice = lattice_for(choice, subsample, settings)
     return _compacted(record, choice, settings)
 
 

@@ -5,12 +5,12 @@ import numpy as np
 from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.summary import Summary
 from kernsmooth._core.fitting.choice import FALLBACK_BANDWIDTH, Choice
-from kernsmooth._core.fitting.record import Record
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.rules import peak_deviation
 from kernsmooth._core.subsample import Subsample
 from kernsmooth._loops.jit import Floats
 
+_NORMAL_FACTOR = 1.2  # a little wide, since bins need only half their headroom
 _CURVE_DETAIL = 2  # a curve of one feature mostly needs a narrower kernel than its density does
 
 
@@ -24,7 +24,7 @@ def pilot_lattice(subsample: Subsample, settings: Settings) -> Lattice | None:
     deviations = np.array([peak_deviation(np.unique(column)) for column in points.T])
     if subsample.extremes is not None:
         deviations = np.where(deviations > 0, deviations, np.ptp(subsample.extremes, axis=1))
-    bandwidth = deviations * n_rows ** (-1 / (n_features + 4))
+    bandwidth = _NORMAL_FACTOR * deviations * n_rows ** (-1 / (n_features + 4))
     bandwidth *= settings.adjust * settings.scheme.kernel.canonical_ratio(n_features)
     if rows.responses is not None and n_features == 1:
         bandwidth /= _CURVE_DETAIL
@@ -55,11 +55,8 @@ def coarseness(summary: Summary, choice: Choice, settings: Settings) -> Floats:
     return np.where(ratios > 1 + 1e-9, ratios, 1.0)
 
 
-def is_fine_enough(record: Record, choice: Choice, settings: Settings) -> bool:
-    """Whether the bins keep the promise, with at least half the headroom for later batches."""
-    summary, wanted = record.summary, lattice_for(choice, record.subsample, settings)
+def lacks_headroom(summary: Summary, wanted: Lattice | None) -> bool:
+    """Whether the bins leave less than half the wanted room for later batches."""
     if not len(summary.keys) or summary.lattice is None:
-        return True
-    if wanted is None or coarseness(summary, choice, settings).max() > 1:
         return False
-    return bool(np.divide(wanted.scales, summary.lattice.scales).max() <= 2)
+    return wanted is None or np.divide(wanted.scales, summary.lattice.scales).max() > 2
