@@ -21,7 +21,9 @@ _HALVING = np.array([1.0, 4.0, 6.0, 4.0, 1.0]) / 8
 _OVERLAP = 2.6  # differences share values, so it takes this many to make a degree of freedom
 _LEAST_VALUES = 16  # fewer show a shape, and not their noise
 _MOST_VALUES = 2**13  # that are read: they give the effect to 3%
-_NEARBY_GAPS = 15  # the least of which is the step there; a transformation makes steps uneven
+# A transformation makes steps uneven, so the step is a low one among the gaps nearby, or else the
+# gap itself where those beside it are alike.
+_NEARBY_GAPS, _RANK_OF_STEP, _ALIKE = 21, 3, 1.25
 _SAME_VALUE = 1e-6  # of the median gap: closer values differ by rounding
 _WILD = 40.0  # times the typical squared difference: an atom, a peak or an edge
 
@@ -29,15 +31,16 @@ _WILD = 40.0  # times the typical squared difference: an atom, a peak or an edge
 class Dispersion(NamedTuple):
     effect: float
     dof: float
+    fills_grid: bool = False  # most values on a grid occur
 
     @property
     def highest(self) -> float:
         """What the effect is unlikely to exceed."""
-        return self.effect * math.exp(2 * math.sqrt(2 / self.dof))
+        return self.effect * math.exp(2.5 * math.sqrt(2 / self.dof))
 
     @property
     def is_clear(self) -> bool:
-        return is_clear(*self)
+        return is_clear(self.effect, self.dof)
 
 
 def of_values(values: Floats, weights: Floats, squares: Floats) -> Dispersion | None:
@@ -47,12 +50,18 @@ def of_values(values: Floats, weights: Floats, squares: Floats) -> Dispersion | 
     if np.count_nonzero(gaps) < _LEAST_VALUES:
         return None
     is_gap = gaps > _SAME_VALUE * np.median(gaps[gaps > 0])
-    steps = ndimage.minimum_filter1d(gaps[is_gap], _NEARBY_GAPS)
+    steps = _local_steps(gaps[is_gap])
     moves = np.zeros(len(gaps) + 1, np.int64)
     moves[1:][is_gap] = np.minimum(gaps[is_gap], len(_DIFFERENCE) * steps) / steps + 0.5
     places = moves.cumsum()
     counts, expected = (_sums(places, field[middle]) for field in (weights, squares))
-    return _of_counts(counts, expected, np.ones(1))
+    found = _of_counts(counts, expected, np.ones(1))
+    return found and found._replace(fills_grid=2 * len(steps) > len(counts))
+
+
+def _local_steps(gaps: Floats) -> Floats:
+    is_even = ndimage.maximum_filter1d(gaps, 3) < _ALIKE * ndimage.minimum_filter1d(gaps, 3)
+    return np.where(is_even, gaps, ndimage.rank_filter(gaps, _RANK_OF_STEP, _NEARBY_GAPS))
 
 
 def of_nodes(places: Floats, weights: Floats, own: float, spline: Spline) -> Dispersion | None:
@@ -73,7 +82,9 @@ def of_nodes(places: Floats, weights: Floats, own: float, spline: Spline) -> Dis
 
 
 def evenest(readings: list[Dispersion | None]) -> Dispersion | None:
-    return min(filter(None, readings), key=lambda reading: reading.highest, default=None)
+    """The surest reading that does not clearly exceed another."""
+    known = sorted(filter(None, readings), key=lambda reading: -reading.dof)
+    return next((one for one in known if all(one.effect <= r.highest for r in known)), None)
 
 
 def _at_each_width(

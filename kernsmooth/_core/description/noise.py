@@ -26,7 +26,8 @@ from kernsmooth._loops.jit import Floats
 # Whole weights must predict as repeated rows do, which have no Kish's size. So a measured effect
 # gives way to that exact figure only for weights beyond any number of repeats that is usual.
 _MOST_REPEATS = 16
-_AGREEMENT = 1.5  # between a measured effect and an exact one, beyond chance
+_AGREEMENT = 1.2  # between a measured effect and an exact one, beyond chance
+_LEAST_COPIES = 1.15  # as a measured effect: fewer are not worth a risk
 _ATOM = 30  # times the measured weight of a row: a point this heavy is no set of copies
 
 
@@ -57,6 +58,7 @@ class Noise:
 class _Reading(NamedTuple):
     effect: float | None  # None if the rows cannot tell
     groups: Groups | None = None
+    is_table: bool = False  # the rows list the values of a grid, once each
 
 
 # Given totals, the effect over independent rows whose weights are read as those say.
@@ -81,7 +83,7 @@ def noise_of_values(values: Floats, weights: Floats, totals: Totals, weighting: 
     def measure(totals: Totals) -> _Reading:
         squares = totals.own_weight * weights
         found = dispersion.of_values(values, weights, squares)
-        return _Reading(_exact_if_it_agrees(found, weights, squares, totals))
+        return _of_points(found, weights, squares, totals)
 
     return _noise(measure, totals, weighting, lambda: 2 * len(values) < totals.n_rows)
 
@@ -92,17 +94,17 @@ def _noise(
     relative = replace(totals, are_counts=False)
     if weighting != "auto" or not totals.are_counts:
         # Only dependence between different rows is in question.
-        effect, groups = measure(relative)
+        effect, groups, _ = measure(relative)
         effect = _bounded(effect, totals)
         if groups is not None and totals.are_counts:
             groups = groups._replace(squares=groups.weights * (effect / totals.unit))
         return Noise(totals, effect, groups)
-    effect, groups = measure(totals)
+    effect, groups, is_table = measure(totals)
     kish_effect = totals.n_effective / relative.n_effective
     if effect is None:  # a table lists no row twice
         are_relative = kish_effect > _MOST_REPEATS and rows_tie()
     else:
-        are_relative = effect > max(math.sqrt(kish_effect), kish_effect / 4)
+        are_relative = not is_table and effect > max(math.sqrt(kish_effect), kish_effect / 4)
     effect = _bounded(effect, totals)
     if not (are_relative and reads_weights(totals, weighting)):
         return Noise(totals, effect, groups)
@@ -150,7 +152,7 @@ def _of_density(evidence: Evidence, totals: Totals) -> _Reading:
         found = _of_binned_margins(evidence, totals)
     else:
         found = _of_margins(ties if ties.is_complete else merged_ties(evidence.sample), totals)
-    return _Reading(_exact_if_it_agrees(found, ties.weights, squares, totals))
+    return _of_points(found, ties.weights, squares, totals)
 
 
 def _of_margins(ties: Ties, totals: Totals) -> dispersion.Dispersion | None:
@@ -177,14 +179,18 @@ def _of_binned_margins(evidence: Evidence, totals: Totals) -> dispersion.Dispers
     return dispersion.evenest(readings)
 
 
-def _exact_if_it_agrees(
+def _of_points(
     found: dispersion.Dispersion | None, weights: Floats, squares: Floats, totals: Totals
-) -> float | None:
+) -> _Reading:
     """The exact effect is that of taking the rows at each point, bar atoms, for copies."""
-    if found is None or not found.is_clear:
-        return found and 1.0
-    is_usual = weights <= _ATOM * found.effect * np.maximum(squares / weights, totals.own_weight)
-    if is_usual.mean() < 0.5:
-        return found.effect
-    exact = float((weights[is_usual] ** 2).sum() / squares[is_usual].sum())
-    return exact if exact < _AGREEMENT * found.highest else found.effect
+    if found is None:
+        return _Reading(None)
+    effect = found.effect if found.is_clear else 1.0
+    is_usual = weights <= _ATOM * effect * np.maximum(squares / weights, totals.own_weight)
+    if is_usual.mean() > 0.5:
+        exact = float((weights[is_usual] ** 2).sum() / squares[is_usual].sum())
+        # Off a grid, chance makes few ties, so less evidence will do.
+        is_plain = not found.fills_grid and found.effect > (1 + exact) / 2 > _LEAST_COPIES
+        if is_plain or (found.is_clear and exact < _AGREEMENT * found.highest):
+            effect = exact
+    return _Reading(effect, is_table=found.fills_grid and len(weights) == totals.n_rows)
