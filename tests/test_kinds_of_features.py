@@ -169,7 +169,7 @@ def test_a_grid_that_ends_on_a_bound(rng, fit, n, boundary):
     assert fit(X, bounds=(0, 1), boundary=boundary).pdf([[1]]) == pytest.approx(5, rel=0.1)
 
 
-@pytest.mark.parametrize("copies", [5, 1000])
+@pytest.mark.parametrize("copies", [2, 3, 5, 1000])
 def test_copies_of_rounded_rows(copies):
     X = np.column_stack([load("faithful", name) for name in ("eruptions", "waiting")])
     assert_allclose(in_one_go(np.tile(X, (copies, 1))).bandwidth_, [0.137, 2.61], rtol=0.2)

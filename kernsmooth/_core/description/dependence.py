@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernsmooth._core.description.groups import Groups
+from kernsmooth._core.description.reading import Reading, is_clear
 from kernsmooth._loops.groups import POINT, fit_blocks_and_halve
 from kernsmooth._loops.jit import Floats, Integers
 
@@ -49,17 +50,14 @@ class Level(NamedTuple):
         return math.sqrt(2 / self.dof)
 
 
-def is_clear(effect: float, dof: float) -> bool:
-    """Whether independent rows would hardly ever seem this noisy."""
-    return effect > math.exp(0.15 + 2.8 * math.sqrt(2 / dof))
-
-
-def design_effect(groups: Groups, blurs: Floats) -> float | None:
-    """Over what the ordered groups' squares say: 1 unless clearly more, None if none can tell.
+def design_effect(groups: Groups, blurs: Floats) -> Reading:
+    """Over what the ordered groups' squares say: 1 unless it is clearly more.
 
     `blurs` has, for each feature, the share of the groups that are nodes which overlap along it.
     """
-    levels, n_features = _before_the_curve(list(_levels(groups, blurs))), len(blurs)
+    levels, n_features = list(_levels(groups, blurs)), len(blurs)
+    ceiling = levels[0].effect if levels else math.inf
+    levels = _before_the_curve(levels)
     found = None
     for start, level in enumerate(levels):
         if n_features > _MOST_FEATURES and not level.is_finest:
@@ -74,8 +72,8 @@ def design_effect(groups: Groups, blurs: Floats) -> float | None:
     if found is None and levels and levels[0].is_finest and _is_scattered(groups):
         found = _height(levels[:1])  # ties are no accident here, so the doubt is against them
     if found is None:
-        return None
-    return found[0] if is_clear(*found) else 1.0
+        return Reading(None, ceiling)
+    return Reading(found[0] if is_clear(*found) else 1.0)
 
 
 def _is_scattered(groups: Groups) -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from kernsmooth._core.description.dependence import is_clear
+from kernsmooth._core.description.reading import is_clear
 from kernsmooth._core.filters import Spline
 from kernsmooth._loops.jit import Floats, Integers
 
@@ -31,7 +31,7 @@ _WILD = 40.0  # times the typical squared difference: an atom, a peak or an edge
 class Dispersion(NamedTuple):
     effect: float
     dof: float
-    fills_grid: bool = False  # most values on a grid occur
+    filled: float = 1.0  # the share of the places on the values' grid that are taken
 
     @property
     def highest(self) -> float:
@@ -56,7 +56,7 @@ def of_values(values: Floats, weights: Floats, squares: Floats) -> Dispersion | 
     places = moves.cumsum()
     counts, expected = (_sums(places, field[middle]) for field in (weights, squares))
     found = _of_counts(counts, expected, np.ones(1))
-    return found and found._replace(fills_grid=2 * len(steps) > len(counts))
+    return found and found._replace(filled=len(steps) / len(counts))
 
 
 def _local_steps(gaps: Floats) -> Floats:

@@ -1,52 +1,63 @@
-"""A regression's rows in groups that share a point, with exact copies counted once."""
+"""The noise of a regression's rows: exact copies are counted, and the rest is measured."""
 
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
+from kernsmooth._core.description import frequencies
+from kernsmooth._core.description.dependence import design_effect
 from kernsmooth._core.description.evidence import Evidence
 from kernsmooth._core.description.groups import Groups
+from kernsmooth._core.description.reading import Reading, independent_squares
 from kernsmooth._core.sample import Sample, Totals
 from kernsmooth._core.ties import Ties, merged_ties
 from kernsmooth._loops.jit import Floats
 
 _LEAST_WEIGHT = 1e-12  # of the greatest: lighter rows change no sum, and their squares underflow
 _SAME_CENTROID = 2.0**-10  # bins: the nodes around a tie differ by rounding alone
+_LEAST_PAIRS = 50  # of equal rows in a subsample, which give the number of copies to 15%
 _APART = 2.5  # bins between a feature's values, from which its nodes hardly share rows
 
 
-def grouped_rows(evidence: Evidence, totals: Totals) -> tuple[Groups, float | None, Floats]:
-    """The ordered groups, the design effect of the copies in their squares, and their blur.
+def of_evidence(evidence: Evidence, totals: Totals) -> Reading:
+    groups, copies, blurs = _grouped(evidence, totals)
+    found = design_effect(groups, blurs)
+    effect = copies if found.effect is None else found.effect * (copies or 1.0)
+    # With one row to a point, the responses say nothing of the weights, but the points may.
+    is_table = groups.size == totals.n_rows < totals.n_effective and _are_frequencies(evidence)
+    groups = groups._replace(squares=groups.squares * (found.effect or 1.0))
+    return Reading(effect, found.ceiling, is_table, groups)
 
-    The effect is over independent rows with weights as `totals` reads them. It is None if equal
-    rows may be so by chance. The blur is as `dependence.design_effect` takes it.
+
+def _are_frequencies(evidence: Evidence) -> bool:
+    """Whether the weights vary from point to point as counts of independent rows do."""
+    totals, counts = evidence.sample.totals, evidence.sample.weights
+    if counts is None or not (found := frequencies.of_evidence(evidence, totals)).is_table:
+        return False
+    return bool(found.effect == frequencies.common_repeats(counts) < counts.max())
+
+
+def _grouped(evidence: Evidence, totals: Totals) -> tuple[Groups, float | None, Floats]:
+    """The ordered groups that share a point, the effect of the copies in them, and their blur.
+
+    The effect is None if equal rows may be so by chance.
     """
     sample, some = evidence.sample, evidence.subsample.rows
     blurs = np.zeros(sample.n_features)
     if evidence.squared_weights is None:
-        groups, copies = _of_rows(sample, totals)
+        groups, copies = _of_rows(replace(sample, totals=totals))
     elif len(some.points) == totals.n_rows and some.responses is not None:
-        groups, copies = _of_rows(some, totals)
+        groups, copies = _of_rows(replace(some, totals=totals))
     else:
-        fields = sample.responses, sample.weights, evidence.squared_weights, evidence.scatter
-        groups = Groups(sample.points, *cast(tuple[Floats, ...], fields))
-        if evidence.n_nodes:
-            groups, blurs = groups.in_cells(_SAME_CENTROID * evidence.bin_widths), _blurs(evidence)
-        copies = _copies_among_many(evidence, totals)
-        if totals.are_counts:
-            groups = groups._replace(squares=groups.weights / totals.unit)
-        groups = groups._replace(squares=groups.squares * (copies or 1.0))
+        groups, copies = _of_sums(evidence, totals)
+        blurs = _blurs(evidence)
     is_heavy = groups.weights > _LEAST_WEIGHT * groups.weights.max()
     return (groups if is_heavy.all() else groups.take(is_heavy)).ordered(), copies, blurs
 
 
-def independent_squares(ties: Ties, totals: Totals) -> Floats:
-    """The variance of the sum at each point, if the rows are independent."""
-    return ties.weights / totals.unit if totals.are_counts else ties.squared_weights
-
-
-def _of_rows(sample: Sample, totals: Totals) -> tuple[Groups, float | None]:
-    ties = merged_ties(sample)
+def _of_rows(sample: Sample) -> tuple[Groups, float | None]:
+    ties, totals = merged_ties(sample), sample.totals
     groups, squares = Groups.of_ties(ties), independent_squares(ties, totals)
     if not groups.scatter.any():  # each point has one response
         return groups._replace(squares=groups.weights**2), _effect(groups.weights, squares)
@@ -59,6 +70,19 @@ def _of_rows(sample: Sample, totals: Totals) -> tuple[Groups, float | None]:
     # The same points give the same order.
     sums = merged_ties(Sample(rows.points[:, :-1], squares + 1e-300, totals)).weights
     return groups._replace(squares=sums), copies
+
+
+def _of_sums(evidence: Evidence, totals: Totals) -> tuple[Groups, float | None]:
+    """From nodes, or from the table of ties."""
+    sample, copies = evidence.sample, _copies_among_many(evidence, totals)
+    fields = sample.responses, sample.weights, evidence.squared_weights, evidence.scatter
+    groups = Groups(sample.points, *cast(tuple[Floats, ...], fields))
+    if evidence.n_nodes:
+        groups = groups.in_cells(_SAME_CENTROID * evidence.bin_widths)
+    elif not groups.scatter.any():
+        return groups._replace(squares=groups.weights**2), copies
+    squares = groups.weights / totals.unit if totals.are_counts else groups.squares
+    return groups._replace(squares=squares * (copies or 1.0)), copies
 
 
 def _distinct_rows(sample: Sample) -> tuple[Ties, np.ndarray]:
@@ -76,14 +100,21 @@ def _effect(weights: Floats, squares: Floats) -> float:
 
 
 def _copies_among_many(evidence: Evidence, totals: Totals) -> float | None:
-    """From the table of ties; or else, if responses never repeat, from the weights."""
+    """From the table of ties; or else, if responses never repeat by chance, from the subsample."""
     some, ties, _ = evidence.subsample
     if ties is not None and ties.scatter is not None and not ties.scatter.any():
         return _effect(ties.weights, independent_squares(ties, totals))
-    has_counts = totals.are_counts and some.weights is not None and some.responses is not None
-    if has_counts and _distinct_rows(some)[1].mean() > 0.5:
-        return totals.squared_weight * totals.unit / totals.weight
-    return None
+    if some.responses is None:
+        return None
+    rows, is_rare = _distinct_rows(some)
+    if is_rare.mean() <= 0.5:
+        return None
+    # Both rows of a pair must be drawn for the pair to be seen.
+    squares = rows.squared_weights[is_rare]
+    pairs = rows.weights[is_rare] ** 2 - squares
+    share = len(some.points) / totals.n_rows
+    copies = 1 + pairs.sum() / squares.sum() / share * (np.count_nonzero(pairs) >= _LEAST_PAIRS)
+    return float(copies * totals.squared_weight / totals.weight / totals.own_weight)
 
 
 def _blurs(evidence: Evidence) -> Floats:

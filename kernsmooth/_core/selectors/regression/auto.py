@@ -8,6 +8,7 @@ partitioned cross-validation. The price follows the local noise.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ from kernsmooth._loops.jit import Floats
 
 _MOST_ROUNDS = 6
 _MOST_TRIALS = 30  # in one descent
+# Levels stay apart unless pooling them gains this share of the price of the degrees of freedom.
+_LEVELS_MARGIN = 0.25
 _BIAS_POWERS = (3.3, 3.7, 6.5, 6.5)  # of the bandwidth in the squared bias: edges lower 4 and 8
 
 
@@ -87,10 +90,19 @@ def _optimum_on(cells: Cells, table: Table, start: Floats, surcharge: float) -> 
     if table.n_features == 1:
         best = maximise(lambda h: -criterion(h), start, cells.floors, cells.ceilings, 2).bandwidth
     else:
-        curvature = 4 * surcharge * parts(pilot)[2] * (pilot.dof + 1)
-        best = _descent(
-            lambda h: (criterion(h), np.dot([1, surcharge], slopes(h))), curvature, start, cells
+        price = surcharge * parts(pilot)[2]
+        descend = partial(
+            _descent,
+            lambda h: (criterion(h), np.dot([1, surcharge], slopes(h))),
+            4 * price * (pilot.dof + 1),
+            cells.floors,
         )
+        best = descend(cells.ceilings, start)
+        if table.has_levels.any():
+            ceilings = np.where(table.has_levels, cells.floors, cells.ceilings)
+            apart = descend(ceilings, np.minimum(best, ceilings))
+            margin = price * _LEVELS_MARGIN * trial_at(best).dof
+            best = apart if criterion(apart) < criterion(best) + margin else best
     of_error, of_penalty = slopes(best)
     # At a floor, the error may still fall faster than the penalty rises.
     is_held = cells.is_cramped & (best < 1.001 * cells.floors) & (cells.floors > table.floors)
@@ -114,8 +126,9 @@ def _relative_noise(pilot: Trial, table: Table) -> Floats:
 def _descent(
     objective: Callable[[Floats], tuple[float, Floats]],
     curvature: float,
+    floors: Floats,
+    ceilings: Floats,
     start: Floats,
-    cells: Cells,
 ) -> Floats:
     """Minimise a function, given its derivatives and rough curvature in the log bandwidths.
 
@@ -132,7 +145,7 @@ def _descent(
         return (value - first) / curvature, -slopes * (1 + bandwidth / 2) / curvature
 
     first, _ = objective(start)
-    bounds = np.log1p(2 / np.column_stack([cells.ceilings, cells.floors]))
+    bounds = np.log1p(2 / np.column_stack([ceilings, floors]))
     options = {"maxfun": _MOST_TRIALS, "maxls": 5, "gtol": 1e-3, "ftol": 1e-6}
     found = optimize.minimize(scaled, origin, (), "L-BFGS-B", True, bounds=bounds, options=options)
     return bandwidth_at(found.x)

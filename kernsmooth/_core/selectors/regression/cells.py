@@ -38,6 +38,7 @@ def cells_for(table: Table, bandwidth: Floats, detail: float = 1.0) -> Cells:
     if rows.size <= min(_FEW_ROWS * table.n_features * detail**2, _MOST_ROWS):
         return Cells(rows, table.floors, table.ceilings)
     wanted = bandwidth / (_CELLS_PER_BANDWIDTH[index] * detail)
+    wanted = np.where(table.has_levels, table.floors, wanted)
     # Whole half octaves, so that a stream and a single fit cut the same cells.
     widths = 2 ** (np.floor(2 * np.log2(np.minimum(wanted, _WIDEST_CELL))) / 2)
     most, is_cramped = _MOST_CELLS[index] * detail ** (2 * index), False

@@ -1,14 +1,15 @@
 """A regression problem in standard form, whatever its units, weights, ties and order."""
 
+import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kernsmooth._core.description.features import describe
 from kernsmooth._core.description.groups import Groups
 from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
 from kernsmooth._core.engine.trend import inverse_covariance
 from kernsmooth._core.selectors.problem import Problem
-from kernsmooth._core.selectors.rounding import rounding_steps
 from kernsmooth._loops.jit import Floats
 
 _SLICES = 16  # of a feature's distinct values, to measure its extent
@@ -29,6 +30,7 @@ class Table:
     units: Floats  # the standard deviation, or less where outliers or gaps inflate it
     periods: Floats
     steps: Floats  # that the values were rounded to, or 0
+    has_levels: np.ndarray  # as flags, one-hot columns and rare counts have
     floors: Floats
     ceilings: Floats
     rounding_noise: float  # a sum of squares below which residuals mean nothing
@@ -44,7 +46,7 @@ class Table:
             return self
         only = slice(feature, feature + 1)
         rows = self.rows._replace(points=self.rows.points[:, only])
-        names = ("units", "periods", "steps", "floors", "ceilings")
+        names = ("units", "periods", "steps", "has_levels", "floors", "ceilings")
         table = replace(self, **{name: getattr(self, name)[only] for name in names})
         return replace(table, rows=rows.in_cells(np.maximum(table.floors / 2, 2**-10)))
 
@@ -56,7 +58,8 @@ def table_of(problem: Problem, rows: Groups, varies: np.ndarray) -> Table:
     rows = rows._replace(squares=rows.squares / own).scaled(1 / own)
     seen = problem.subsample.rows.points[:, varies] if problem.n_nodes else rows.points
     centres, extents, spacings = np.array([*map(_layout, seen.T, rows.points.T)]).T
-    steps = rounding_steps(problem)[varies]
+    features = list(itertools.compress(describe(problem), varies))
+    steps = np.array([feature.step for feature in features])
     if problem.n_nodes:  # the rows not seen lie between those that are
         spacings *= len(seen) / problem.sample.totals.n_rows
     rows, units, deviations = _standardised(rows, centres, extents)
@@ -67,7 +70,8 @@ def table_of(problem: Problem, rows: Groups, varies: np.ndarray) -> Table:
     floors = np.maximum(
         _NARROWEST * np.maximum(steps, spacings), _LEAST_BINS * problem.bin_widths[varies]
     )
-    limits = (np.minimum(floors / units, ceilings), ceilings, rounding_noise)
+    has_levels = np.array([feature.has_levels for feature in features])
+    limits = (has_levels, np.minimum(floors / units, ceilings), ceilings, rounding_noise)
     return Table(rows, degree, units, periods, steps / units, *limits, deviations.max() > 1.001)
 
 
