@@ -78,7 +78,7 @@ def integrated_error(model, X, n_draws=300):
 
 
 def is_binned(model):
-    return len(model._model.summary.keys) > 0
+    return model._model.summary.grid is not None
 
 
 def total_mass(model, limits=None, n_points=2001):

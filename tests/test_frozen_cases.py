@@ -10,10 +10,6 @@ import pytest
 
 from kernsmooth import BinnedLocalLinearRegressor as Regressor
 
-misses_the_promise = pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="binning upsets the slopes in narrow bands"
-)
-
 
 def on_grid(values):
     return np.round(values * 2**30) / 2**30
@@ -52,8 +48,6 @@ def batches(seed, X, y):
     return [(X[rows], y[rows]) for rows in np.split(np.arange(len(X)), cuts) if len(rows)]
 
 
-@misses_the_promise
-@pytest.mark.filterwarnings("ignore:Later rows lie in bands")
 def test_seed_43_a_thin_band_that_arrives_in_order():
     X, y, weights = frozen_rows(43, 3000, is_sorted=True)
     model = Regressor(bandwidth=1.0353961195981478, degree=1)
@@ -62,8 +56,6 @@ def test_seed_43_a_thin_band_that_arrives_in_order():
     assert_keeps_promise(model, 43, X, y, weights, 2e-3)
 
 
-@misses_the_promise
-@pytest.mark.filterwarnings("ignore:Later rows lie in bands")
 @pytest.mark.parametrize("way", ["fit", "partial_fit", "merge"])
 def test_seed_106_a_thin_band_under_a_wide_compact_kernel(way):
     X, y, weights = frozen_rows(106, 40_000, is_sorted=True)
@@ -78,7 +70,6 @@ def test_seed_106_a_thin_band_under_a_wide_compact_kernel(way):
     assert_keeps_promise(model, 106, X, y, weights, 2e-2)
 
 
-@misses_the_promise
 def test_seed_133_the_rim_of_a_shifted_cloud_under_a_compact_kernel():
     X, y, weights = frozen_rows(133, 40_000, has_counts=True)
     shift = 24.0 * 2**9

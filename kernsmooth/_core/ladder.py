@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kernsmooth._core.engine.lattice import Scheme
+from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._core.engine.merging import merged
 from kernsmooth._core.engine.summary import Summary
 from kernsmooth._core.engine.sums import KernelSums

@@ -8,6 +8,8 @@ import numpy as np
 from kernsmooth._loops.jit import Floats, frozen
 from kernsmooth._loops.weights import weight_totals
 
+_FAINTEST = 1e-220  # of the greatest weight: less would underflow once spread over the nodes
+
 
 @dataclass(frozen=True)
 class Totals:
@@ -87,6 +89,8 @@ def weighted_sample(
         unit = 2.0 ** (math.frexp(greatest)[1] - 1)
         sample = weighted_sample(points, weights / unit, responses)
         return replace(sample, totals=replace(sample.totals, are_counts=are_counts, unit=unit))
+    if least < (faintest := _FAINTEST * greatest):
+        weights = np.where(weights > 0, np.maximum(weights, faintest), 0.0)
     totals = Totals(n_rows, weight, squared_weight, are_counts)
     if least > 0:
         return Sample(points, weights, totals, responses)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from kernsmooth._core.checks import check_choice, check_positive
 from kernsmooth._core.description.noise import reads_weights
 from kernsmooth._core.domain import Domain
-from kernsmooth._core.engine.lattice import Scheme
+from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._core.engine.taps import check_filters
 from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
 from kernsmooth._core.filters import CORRECTIONS, SPLINES
@@ -159,8 +159,7 @@ class BinnedEstimator(StoredEstimator):
         if not (isinstance(self.bins_per_bandwidth, str) and self.bins_per_bandwidth == "auto"):
             bins = check_positive("bins_per_bandwidth, unless 'auto',", self.bins_per_bandwidth)
         correction = check_choice("correction", self.correction, CORRECTIONS)
-        scheme = Scheme(kernel, binning, bins, correction, degree)
-        check_filters(scheme, n_features)
+        scheme = Scheme(kernel, binning, bins, correction)
         if bandwidth is None:
             given = lengths_in_seconds(self, "bandwidth", self.bandwidth)
             bandwidth = check_bandwidth(given, n_features, selectors_for(degree))
@@ -168,7 +167,9 @@ class BinnedEstimator(StoredEstimator):
         domain = Domain.open(n_features)
         if self.period is not None:
             domain = Domain(domain.bounds, check_periods(self))
-        return Settings(scheme, bandwidth, adjust, self.weighting, domain)
+        settings = Settings(scheme, bandwidth, adjust, self.weighting, domain, degree=degree)
+        check_filters(settings.scheme, n_features, 2 * (degree or 0))
+        return settings
 
     def _pack_model(self) -> dict[str, Any]:
         return pack_fit(self._state.fit)

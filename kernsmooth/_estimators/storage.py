@@ -8,7 +8,7 @@ import numpy as np
 
 from kernsmooth._estimators.base import Estimator
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FITTED = {"_model", "_state"}  # where estimators keep their objects from the core
 
 

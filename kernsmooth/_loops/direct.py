@@ -24,6 +24,9 @@ from kernsmooth._loops.simd import (
 )
 
 Leaves = tuple[Floats, Floats, Floats, Integers, int]  # coordinates, origins, values, starts, size
+# What the moments take powers of. With no anchors: the offsets u, sheared by the basis if there
+# is one. With an anchor for each repeat: the basis times the offset from the query to that.
+Frame = tuple[Floats, Floats]  # basis, anchors
 
 LANES = 16
 LONGEST_LEAF = _MOMENTS = 256
@@ -126,7 +129,10 @@ def _add_moments(
         form, parent, at = recipe[moment, 0], recipe[moment, 2], _MOMENTS + 2 * LANES * moment
         if parent >= 0:
             u = load16(scratch, len(scratch) - (1 + recipe[moment, 3]) * LONGEST_LEAF + row)
-            term = where(plain > 0.0, load16(scratch, _MOMENTS + 2 * LANES * parent) * u, 0.0)
+            term = load16(scratch, _MOMENTS + 2 * LANES * parent) * u
+            if recipe[moment, 4] >= 0:
+                term += load16(scratch, _MOMENTS + 2 * LANES * recipe[moment, 4])
+            term = where(plain > 0.0, term, 0.0)
         else:
             term, squared = plain * plain if form == SQUARED else plain, load16(scratch, row)
             if form == DECLINE and kernel == EXPONENTIAL:
@@ -136,6 +142,28 @@ def _add_moments(
             term *= load16(values, recipe[moment, 1] * values.shape[1] + start + row)
         store(scratch, at, term)
         store(scratch, at + LANES, load16(scratch, at + LANES) + term)
+
+
+@step
+def _place_leaf(
+    frame: Frame, repeat: int, queries: Floats, query: int, size: int, scratch: Floats
+) -> None:
+    """Put the positions that the moments take powers of in place of a leaf's offsets u."""
+    (basis, anchors), n_features, end = frame, queries.shape[1], len(scratch)
+    for axis in range(n_features):
+        at = end - (1 + axis) * LONGEST_LEAF
+        if len(anchors):
+            position = 0.0
+            for other in range(n_features):
+                position += basis[axis, other] * (anchors[repeat, other] - queries[query, other])
+            position = min(max(position, -_FARTHEST_OFFSET), _FARTHEST_OFFSET)
+            for row in range(0, size, LANES):
+                store(scratch, at + row, full16(position))
+        for other in range(0 if len(anchors) else n_features):
+            if other != axis and basis[axis, other] != 0:  # then `other` is not itself sheared
+                for row in range(0, size, LANES):
+                    u = load16(scratch, end - (1 + other) * LONGEST_LEAF + row)
+                    store(scratch, at + row, load16(scratch, at + row) + u * basis[axis, other])
 
 
 @step
@@ -160,6 +188,7 @@ def sum_leaves(
     is_warped: bool,
     kernel: int,
     recipe: Integers | None,
+    frame: Frame,
     log_tolerance: float,
     excluded: Floats | None,
     tally: Floats,
@@ -170,11 +199,12 @@ def sum_leaves(
 ) -> None:
     """Write each query's moments to `sums[:, query]`, divided by exp(`shifts[query]`).
 
-    The first is the plain sum of weights. A row of `recipe` is a moment's (form, channel, parent,
-    axis): the parent's terms times u along that axis or, without a parent, the channel times that
-    form of the kernel. Nodes are skipped that add less than the tolerance times the first sum, or
-    times exp(`shifts[query]`) as passed in. Rows that equal a query's `excluded` point are left
-    out, and `tally` gets their weight. Boxes hold log weights here, and `scratch` starts as zeros.
+    The first is the plain sum of weights. A row of `recipe` is a moment's (form, layer, parent,
+    axis, addend): the parent's terms times the position along that axis, plus any addend's terms;
+    or, without a parent, that layer of `values` times that form of the kernel. Nodes are skipped
+    that add less than the tolerance times the first sum, or times exp(`shifts[query]`) as passed
+    in. Rows that equal a query's `excluded` point are left out, and `tally` gets their weight.
+    Boxes hold log weights here, and `scratch` starts as zeros.
     """
     coordinates, origins, values, starts, size = leaves
     n_features, period = coordinates.shape
@@ -212,6 +242,8 @@ def sum_leaves(
             peak = _log_profile(kernel, smallest(nearest))
             if not boxes[leaf, 2 * n_features] + peak > negligible:
                 continue
+            if recipe is not None and len(frame[0]):
+                _place_leaf(frame, repeat, queries, query, size, scratch)
             is_nearest_yet = peak > shift
             if is_nearest_yet:
                 factor, shift = math.exp(shift - peak), peak

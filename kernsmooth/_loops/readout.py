@@ -3,7 +3,8 @@
 import numpy as np
 
 from kernsmooth._loops.jit import Floats, Integers, loop, step
-from kernsmooth._loops.simd import Vector, full4, full8, lane, load4, total
+from kernsmooth._loops.powers import Expansion, raised
+from kernsmooth._loops.simd import Vector, full4, full8, lane, load4, load8, store, total
 from kernsmooth._loops.tiles import (
     BLOCK,
     FIRST,
@@ -40,10 +41,14 @@ def read_patches(
     floors: Floats,
     sums: Floats,
     unsettled: Integers,
+    anchors: Floats | None,
+    basis: Floats,
+    positions: Floats,
 ) -> int:
     """Write `sums[moment, row]` from `patches[moment, tile]`, or zero where there is no tile.
 
-    Lists those rows, and the ones whose first sum is below their tile's floor; counts them.
+    Lists those rows, and the ones whose first sum is below their tile's floor; counts them. With
+    `anchors`, also writes `positions[:, row]`: `basis` times the offset to the tile's anchor.
     """
     n_features, n_unsettled, cubics = len(scales), 0, spline_rows(spline)
     patch = (WIDEST_PATCH >> n_features) ** n_features
@@ -59,11 +64,40 @@ def read_patches(
                     at = first + moment * patches.shape[1] * patch
                     sums[np.uint64(moment), query] = _gather(patches, at, n_features, along)
                     moment += 1
+                if anchors is not None:
+                    tile = np.uint64(first // patch)
+                    for axis in range(n_features):
+                        position = 0.0
+                        for other in range(n_features):
+                            offset = anchors[tile, other] - points[query, other]
+                            position += basis[axis, other] * offset
+                        positions[axis, query] = position
                 if weight >= floors[first // patch]:
                     continue
             else:
                 for moment in range(len(sums)):
                     sums[moment, query] = 0.0
+                for axis in range(len(positions)):
+                    positions[axis, query] = 0.0
             unsettled[n_unsettled] = query
             n_unsettled += 1
     return n_unsettled
+
+
+@loop
+def centre_sums(sums: Floats, positions: Floats, expansion: Expansion, units: Floats) -> None:
+    """Move `sums[moment, query]` from the anchors to the queries, and scale them by `units`.
+
+    The queries come in whole vectors.
+    """
+    (spans, terms), length = expansion, sums.shape[1]
+    for query in range(0, length, 8):
+        for span in range(len(spans)):
+            moved = full8(0.0)
+            for term in range(spans[span, 1], spans[span, 2]):
+                part = load8(sums, terms[term, 0] * length + query) * terms[term, 1]
+                for axis in range(len(positions)):
+                    position = load8(positions, axis * length + query)
+                    part = raised(part, position, terms[term, 2 + axis])
+                moved += part
+            store(sums, spans[span, 0] * length + query, moved * units[spans[span, 0]])

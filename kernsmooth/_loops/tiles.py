@@ -137,6 +137,14 @@ def locate_block(
 
 
 @step
+def list_strays(finder: Finder, start: int, n_strays: int, missed: Integers, n_missed: int) -> int:
+    """Append the block's rows that have no tile to `missed`, and return its new length."""
+    for stray in range(n_strays):
+        missed[np.uint64(n_missed + stray)] = start + finder.whole[STRAY + stray]
+    return n_missed + n_strays
+
+
+@step
 def spline_rows(spline: Floats) -> tuple[Vector, ...]:
     """A (4, 4) table of cubics, held in registers."""
     return load4(spline, 0), load4(spline, 4), load4(spline, 8), load4(spline, 12)

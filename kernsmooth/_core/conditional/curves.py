@@ -10,7 +10,7 @@ from kernsmooth._core.density.model import BinnedDensity
 from kernsmooth._core.description.evidence import Evidence
 from kernsmooth._core.description.noise import noise_of, reads_weights
 from kernsmooth._core.domain import Domain
-from kernsmooth._core.engine.lattice import Scheme
+from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._core.fitting.fit import Fit, fitted
 from kernsmooth._core.fitting.packing import pack_fit, unpack_fit
 from kernsmooth._core.fitting.partitions import InMemory
@@ -116,7 +116,7 @@ class Smoother(NamedTuple):
     def _chosen(self, rows: Sample, degree: int) -> tuple[Settings, float]:
         """Settings with a numeric bandwidth, whose fit keeps far less, and the design effect."""
         settings = Settings(
-            Scheme(GAUSSIAN, degree=degree), "auto", self.adjust, self.weighting, self.domain
+            Scheme(GAUSSIAN), "auto", self.adjust, self.weighting, self.domain, degree=degree
         )
         fit = fitted(InMemory(rows), settings)
         return replace(

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import default_rng
 
-from kernsmooth._core.engine.summary import WEIGHT, Summary
+from kernsmooth._core.engine.layers import WEIGHT
+from kernsmooth._core.engine.summary import Summary
 from kernsmooth._core.kernels import Kernel
 from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops.jit import Floats

@@ -3,8 +3,9 @@
 import numpy as np
 
 from kernsmooth._core.density.skewed import SkewedSums
+from kernsmooth._core.engine.grid import Grid
 from kernsmooth._core.engine.moments import Moments, Sums
-from kernsmooth._core.engine.summary import Summary
+from kernsmooth._core.engine.nodes import NodeSums
 from kernsmooth._core.engine.sums import KernelSums
 from kernsmooth._core.engine.tiles import Tiles
 from kernsmooth._core.kernels import Kernel
@@ -34,9 +35,8 @@ def leave_out(
     return rest
 
 
-def _is_binned(summary: Summary, own: Floats) -> np.ndarray:
-    assert summary.lattice is not None
-    return Tiles.of_keys(summary.keys).find_rows(own, summary.lattice.scales) >= 0
+def _is_binned(grid: Grid, own: Floats) -> np.ndarray:
+    return Tiles.of_keys(grid.keys).find_rows(own, grid.lattice.scales) >= 0
 
 
 def _skewed_without(
@@ -44,8 +44,8 @@ def _skewed_without(
 ) -> Sums:
     """A row among the nodes has many neighbours in its tile, so it can be subtracted."""
     result = Sums.zeros(moments, len(points))
-    if sums.nodes is not None:
-        (frame, part), is_binned = sums.nodes, _is_binned(sums.summary, own)
+    if sums.nodes is not None and (grid := sums.summary.grid):
+        (frame, part), is_binned = sums.nodes, _is_binned(grid, own)
         taken = Sums.of_kernel(kernel, sums.offsets(points, own)) * (weights * is_binned)
         result = sums.upright(frame, part.at(frame(points), moments)).less(taken, sums.tolerance)
         weights = weights * ~is_binned
@@ -62,29 +62,29 @@ def _without(
 
     Only the first moment is corrected for rows that remain at `own`, where the others vanish.
     """
-    summary, kernel = sums.summary, sums.scheme.kernel
-    tally = np.zeros(len(points))
+    kernel, tally = sums.scheme.kernel, np.zeros(len(points))
     result = sums.from_kept_rows(points, moments, excluded=own, tally=tally)
     remaining = np.where(tally > weights * (1 + 4e-16), tally - weights, 0.0)
     result += Sums.of_kernel(kernel, sums.offsets(points, own), moments) * remaining
-    if not len(summary.keys):
+    if sums.nodes is None:
         return result
-    nodes = sums.from_nodes(points, moments, result.log_weight(), _ROUNDING)
-    binned = np.flatnonzero(_is_binned(summary, own) & (weights > 0))
-    own_nodes = _binned_kernel(sums, points[binned], own[binned], moments) * weights[binned]
-    nodes.put(binned, nodes.take(binned).less(own_nodes, 100 * _ROUNDING))
+    nodes = sums.nodes.at(points, moments, _ROUNDING, result.log_weight())
+    binned = np.flatnonzero(_is_binned(sums.nodes.grid, own) & (weights > 0))
+    own_nodes = _binned_kernel(sums.nodes, kernel, points[binned], own[binned], moments)
+    nodes.put(binned, nodes.take(binned).less(own_nodes * weights[binned], 100 * _ROUNDING))
     return result + nodes
 
 
-def _binned_kernel(sums: KernelSums, points: Floats, own: Floats, moments: Moments) -> Sums:
-    """What `from_nodes` gets at each point from the nodes around a row of unit weight."""
-    lattice, n_features = sums.summary.lattice, points.shape[1]
-    assert lattice is not None
+def _binned_kernel(
+    sums: NodeSums, kernel: Kernel, points: Floats, own: Floats, moments: Moments
+) -> Sums:
+    """What the direct sum gets at each point from the nodes around a row of unit weight."""
+    lattice, n_features = sums.grid.lattice, points.shape[1]
     places = own * lattice.scales
     total = Sums.zeros(moments, len(points))
     for step in np.ndindex((4,) * n_features):
         nodes = np.floor(places) + step - 1
-        offsets = sums.as_from_nodes((nodes - points * lattice.scales) / sums.bins)
-        weights = lattice.spline(nodes - places).prod(axis=1) * sums.node_gain
-        total += Sums.of_kernel(sums.scheme.kernel, offsets, moments) * weights
+        offsets = sums.stretched((nodes - points * lattice.scales) / sums.bins)
+        weights = lattice.spline(nodes - places).prod(axis=1) * sums.gain
+        total += Sums.of_kernel(kernel, offsets, moments) * weights
     return total

@@ -6,7 +6,8 @@ import numpy as np
 
 from kernsmooth._core.distribution import Distribution, Panels, integrate, masses_by_anchor
 from kernsmooth._core.domain import Domain
-from kernsmooth._core.engine.summary import WEIGHT, Summary
+from kernsmooth._core.engine.layers import WEIGHT
+from kernsmooth._core.engine.summary import Summary
 from kernsmooth._core.kernels import Kernel
 from kernsmooth._loops.jit import Floats
 

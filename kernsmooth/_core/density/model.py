@@ -14,8 +14,8 @@ from kernsmooth._core.density.products import gaussian_grid, suits_products
 from kernsmooth._core.density.skewed import SkewedSums
 from kernsmooth._core.distribution import Distribution
 from kernsmooth._core.domain import Domain
+from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._core.engine.images import Images
-from kernsmooth._core.engine.lattice import Scheme
 from kernsmooth._core.engine.moments import Moments, Sums, slope_moments, weight_only
 from kernsmooth._core.engine.summary import Summary
 from kernsmooth._core.engine.sums import KernelSums, Rows
@@ -96,7 +96,7 @@ class BinnedDensity:
         def propose(count: int) -> Floats:
             points = self._mixture.draw(rng, count)
             points = points if self.domain.is_open else self.domain.folded(points)
-            if self.scheme.kernel.is_compact and len(self.summary.keys):
+            if self.scheme.kernel.is_compact and self.summary.grid:
                 return points[self.log_density(points) > -np.inf]  # nodes reach a little too far
             return points
 

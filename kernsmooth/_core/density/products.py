@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from kernsmooth._core.engine.summary import WEIGHT
+from kernsmooth._core.engine.layers import WEIGHT
+from kernsmooth._core.engine.nodes import NodeSums
 from kernsmooth._core.engine.sums import KernelSums
 from kernsmooth._core.engine.tiles import Tiles, patch_side, tile_side
 from kernsmooth._core.threads import in_threads, spans
@@ -25,15 +26,16 @@ def suits_products(sums: KernelSums, axes: tuple[Floats, ...]) -> bool:
     summary, scheme = sums.summary, sums.scheme
     if not (scheme.kernel.is_gaussian and len(axes) in (2, 3)):
         return False
-    if len(summary.keys) and not scheme.keeps_promise:
+    if summary.grid and not scheme.keeps_promise:
         return False
     shape = [len(axis) + -len(axis) % WIDTH for axis in axes]
-    depth = len(summary.points) + len(np.unique(summary.keys[:, -1])) * patch_side(len(axes))
+    keys = summary.grid.keys[:, -1] if summary.grid else ()
+    depth = len(summary.points) + len(np.unique(keys)) * patch_side(len(axes))
     sizes = (  # of the grid, the factors, and the results of the last step but one and the first
         math.prod(shape),
         max(shape) * depth,
         math.prod(shape[:-1]) * (depth - len(summary.points)),
-        summary.nodes.size * shape[0] // patch_side(len(axes)) // 2,
+        len(keys) * shape[0] * patch_side(len(axes)) ** (len(axes) - 1) // 2,
     )
     cost = math.prod(shape) * depth
     return max(sizes) <= _MOST_VALUES and cost < _POINT_COST * math.prod(map(len, axes))
@@ -43,8 +45,8 @@ def gaussian_grid(sums: KernelSums, axes: tuple[Floats, ...]) -> Floats:
     """The sum of weights times kernels, at each point of the grid."""
     padded = [np.resize(axis, len(axis) + -len(axis) % WIDTH) for axis in axes]
     shape = [len(axis) for axis in padded]
-    if len(sums.summary.keys):
-        grid = _from_nodes(sums, padded)
+    if sums.nodes is not None:
+        grid = _from_nodes(sums.nodes, padded)
     else:
         grid = aligned_zeros((1, math.prod(shape[:-1]), shape[-1]))
     if len(sums.summary.points):
@@ -52,24 +54,23 @@ def gaussian_grid(sums: KernelSums, axes: tuple[Floats, ...]) -> Floats:
     return grid.reshape(shape)[tuple(slice(len(axis)) for axis in axes)]
 
 
-def _from_nodes(sums: KernelSums, axes: list[Floats]) -> Floats:
+def _from_nodes(sums: NodeSums, axes: list[Floats]) -> Floats:
     """Each step turns the patches' first axis into a last axis of the grid, and adds the patches
     that differed only along it."""
-    summary, n_features = sums.summary, len(axes)
-    assert summary.lattice is not None
-    keys, values, side = summary.keys.copy(), summary.nodes[WEIGHT], patch_side(n_features)
+    grid, n_features = sums.grid, len(axes)
+    keys, values, side = grid.keys.copy(), grid.nodes[WEIGHT], patch_side(n_features)
     for feature, axis in enumerate(axes):
         distinct, which = np.unique(keys[:, feature], return_inverse=True)
         cells = distinct[:, None] * tile_side(n_features) + np.arange(-1, side - 1)
-        places = cells / summary.lattice.scales[feature]
-        factors = _factors(places, axis, sums.node_metric, feature)
+        places = cells / grid.lattice.scales[feature]
+        factors = _factors(places, axis, sums.metric, feature)
         keys[:, feature] = 0
         tiles = Tiles.of_keys(keys)
         values = values.reshape(len(keys), side, -1)
         out = aligned_zeros((len(tiles), values.shape[2], len(axis)))
         _add(values, factors, which, tiles.find_keys(keys), out)
         keys, values = tiles.keys, out
-    values *= sums.node_gain
+    values *= sums.gain
     return values
 
 

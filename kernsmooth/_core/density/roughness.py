@@ -8,7 +8,8 @@ import numpy as np
 from scipy.stats import qmc
 
 from kernsmooth._core.domain import Domain
-from kernsmooth._core.engine.summary import WEIGHT, Summary
+from kernsmooth._core.engine.layers import WEIGHT
+from kernsmooth._core.engine.summary import Summary
 from kernsmooth._loops.jit import Floats
 
 _QUANTILE_COUNTS = (1031, 8209, 65537, 262147)  # primes, to fall in with no run of equal kernels

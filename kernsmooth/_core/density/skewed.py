@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernsmooth._core.engine.lattice import Scheme
+from kernsmooth._core.engine.accuracy import Scheme
+from kernsmooth._core.engine.layers import WEIGHT
 from kernsmooth._core.engine.moments import Moments, Sums
-from kernsmooth._core.engine.summary import WEIGHT, Summary, summarise
+from kernsmooth._core.engine.summary import Summary, summarise
 from kernsmooth._core.engine.sums import KernelSums
 from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats

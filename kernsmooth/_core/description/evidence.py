@@ -7,14 +7,9 @@ import numpy as np
 
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.lattice import Lattice
-from kernsmooth._core.engine.summary import (
-    RESIDUAL,
-    SQUARED_RESIDUAL,
-    SQUARED_WEIGHT,
-    WEIGHT,
-    Summary,
-    summarise,
-)
+from kernsmooth._core.engine.layers import WEIGHT
+from kernsmooth._core.engine.summary import Summary, summarise
+from kernsmooth._core.responses import RESIDUAL, SQUARED_RESIDUAL, SQUARED_WEIGHT
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.subsample import Subsample, extremes_of, subsample_of
 from kernsmooth._loops.jit import Floats
@@ -51,15 +46,15 @@ class Evidence:
         cls, summary: Summary, subsample: Subsample, domain: Domain, **more: Any
     ) -> Self:
         ties = subsample.ties
-        if len(summary.keys) and ties is not None and ties.is_complete:  # it blurs nothing
+        if summary.grid and ties is not None and ties.is_complete:  # it blurs nothing
             sample = Sample(ties.points, ties.weights, summary.totals, ties.means)
             sums = ties.squared_weights, ties.scatter
             return cls(sample, domain, subsample, 0, np.zeros(sample.n_features), *sums, **more)
         points, values, n_nodes = summary.as_rows()
         weights, totals, responses, scatter = values[WEIGHT], summary.totals, None, None
-        if summary.line is not None:
+        if len(values) > RESIDUAL:
             means = values[RESIDUAL] / weights
-            responses = means + summary.line.at(points)
+            responses = means + summary.level
             scatter = np.maximum(values[SQUARED_RESIDUAL] - means * values[RESIDUAL], 0.0)
         if not n_nodes or summary.lattice is None:
             sample = Sample(points, None if (weights == 1).all() else weights, totals, responses)

@@ -1,16 +1,36 @@
 """Doubling a lattice's bin width exactly, by the cubic B-spline's two-scale relation."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
+from kernsmooth._core.engine.grid import Grid, heaviest_anchors
+from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.tiles import Tiles, patch_side, tile_side
 from kernsmooth._loops.jit import Floats, Integers
 
 _TWO_SCALE = np.array([1, 4, 6, 4, 1]) / 8
 
 
-def halved(keys: Integers, nodes: Floats, axis: int) -> tuple[Integers, Floats]:
+def coarsened(grid: Grid, lattice: Lattice) -> Grid:
+    """On a lattice whose bins are wider by a power of two along each axis."""
+    halvings = np.log2(np.divide(grid.lattice.scales, lattice.scales)).round().astype(np.int64)
+    if not halvings.any():
+        return replace(grid, lattice=lattice)
+    coarse_keys = grid.keys >> halvings.clip(max=63)
+    anchors = heaviest_anchors(coarse_keys, grid.anchors, grid.tile_weights())
+    keys, nodes = grid.keys, grid.with_anchors(anchors).nodes
+    for axis in np.repeat(np.arange(len(halvings)), halvings).tolist():
+        keys, nodes = _halved(keys, nodes, axis)
+    if grid.layers.have_powers:  # positions are in bins
+        nodes *= np.ldexp(1.0, -grid.layers.powers @ halvings)[:, None, None]
+    coarse_anchors = np.empty(keys.shape)
+    coarse_anchors[Tiles.of_keys(keys).find_keys(coarse_keys)] = anchors
+    return replace(grid, lattice=lattice, keys=keys, nodes=nodes, anchors=coarse_anchors)
+
+
+def _halved(keys: Integers, nodes: Floats, axis: int) -> tuple[Integers, Floats]:
     """The keys and nodes that binning at twice the width along `axis` would have given."""
     n_features = keys.shape[1]
     side = patch_side(n_features)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernsmooth._core.engine.fourier import filter_by_fft
+from kernsmooth._core.engine.fourier import GROUP_EDGES, filter_by_fft
+from kernsmooth._core.engine.grid import Grid
 from kernsmooth._core.engine.moments import Moment, Moments
 from kernsmooth._core.engine.taps import FilterBank, require_room
 from kernsmooth._core.engine.tiles import Tiles, patch_side, patch_size, tile_side
 from kernsmooth._core.threads import in_threads, spans
-from kernsmooth._loops.convolution import SEGMENT, filter_patches
+from kernsmooth._loops.convolution import SEGMENT, Block, filter_patches
 from kernsmooth._loops.jit import Floats, Integers, aligned_zeros
 from kernsmooth._loops.tiles import OVERLAP
 
@@ -30,6 +31,22 @@ class _Pass(NamedTuple):
     block_size: int
     stencils: dict[Moment, tuple[Integers, Floats]]  # the offsets and values of non-zero taps
 
+    def block(self) -> Block:
+        return Block(aligned_zeros((self.block_size,)), self.placements, self.segments, self.extent)
+
+    def tasks(self, part: Moment, n_tiles: int, n_layers: int = 1) -> list[slice]:
+        cost = len(self.stencils[part][1]) * patch_size(self.steps.shape[1]) + self.block_size
+        return spans(n_tiles, _TASK_COST // (n_layers * cost))
+
+
+class Route(NamedTuple):
+    """Which tiles one pass computes, from which. Missing sources are -1."""
+
+    targets: Integers  # among the tiles after the pass
+    sources: Integers  # (n_targets, n_neighbours), among the tiles before it
+    table: Integers  # where the sources' patches lie
+    places: Integers  # where the targets' patches go
+
 
 def _so_far(moment: Moment, axes: tuple[int, ...]) -> Moment:
     """What has been applied of a moment by the end of the pass along `axes`."""
@@ -41,7 +58,9 @@ def _so_far(moment: Moment, axes: tuple[int, ...]) -> Moment:
 def _plan(bank: FilterBank, moments: Moments, axes: tuple[int, ...]) -> _Pass:
     n_features = len(bank.bins)
     side, cells = patch_side(n_features), tile_side(n_features)
-    filters = {part: bank.taps(part, axes) for part in (_so_far(m, axes) for m in moments)}
+    filters = {
+        part: bank.taps(part, axes) for part in dict.fromkeys(_so_far(m, axes) for m in moments)
+    }
     radii = np.zeros(n_features, np.int64)  # in tiles
     radii[list(axes)] = np.max([taps.shape for taps in filters.values()], axis=0) // 2 + OVERLAP
     radii = -(-radii // cells)
@@ -59,35 +78,44 @@ def _plan(bank: FilterBank, moments: Moments, axes: tuple[int, ...]) -> _Pass:
 
 
 class Convolution:
-    """The moments on the nodes of any of the `tiles` that the binned ones reach."""
+    """The moments on the nodes of any of the `tiles` that the binned ones reach.
 
-    def __init__(self, keys: Integers, nodes: Floats, bank: FilterBank, moments: Moments) -> None:
-        self._nodes, self._moments, self._axes = nodes, moments, bank.passes
+    Each moment has a filter of its own, which carries its powers.
+    """
+
+    def __init__(self, grid: Grid, bank: FilterBank, moments: Moments) -> None:
+        self._grid, self._bank, self._moments, self._axes = grid, bank, moments, bank.passes
         self._passes = [_plan(bank, moments, axes) for axes in self._axes]
-        self._stages = [Tiles.of_keys(keys)]  # the tiles before each pass, and after the last
+        self._stages = [Tiles.of_keys(grid.keys)]  # the tiles before each pass, and after the last
         for plan in self._passes:
             self._stages.append(_reached(self._stages[-1], plan.steps))
         self.tiles = self._stages[-1]
-        n_taps = sum(len(taps) for plan in self._passes for _, taps in plan.stencils.values())
-        is_radial = not bank.scheme.kernel.is_gaussian
-        self._bank, self._is_long = bank, is_radial and n_taps > _MOST_DIRECT_TAPS * len(moments)
-        self.cost_per_tile = n_taps * nodes.shape[2]
+        lengths = [
+            len(plan.stencils[_so_far(m, axes)][1])
+            for m in moments
+            for plan, axes in zip(self._passes, self._axes, strict=True)
+        ]
+        self._is_long = not bank.scheme.kernel.is_gaussian and lengths[0] > _MOST_DIRECT_TAPS
+        self._group_edge = GROUP_EDGES[len(bank.bins) - 1]
+        self.cost_per_tile = sum(lengths) * grid.nodes.shape[2]
 
     def heaviest_neighbours(self, keys: Integers) -> Floats:
         """The weight of the heaviest binned tile that a radial filter brings to each tile."""
-        weights = np.append(self._nodes[0].sum(axis=1), 0.0)
+        weights = np.append(self._grid.tile_weights(), 0.0)
         return weights[self._stages[0].find_keys(keys[:, None] + self._passes[0].steps)].max(axis=1)
 
     def write(self, wanted: Integers, patches: Floats, destinations: Integers) -> None:
         """Compute the `wanted` tiles into `patches[moment, destinations]`."""
         if self._is_long:
-            keys, (axes,) = self.tiles.keys[wanted], self._axes
-            for moment, out in zip(self._moments, patches, strict=True):
-                given = self._stages[0], self._nodes[moment.channel], self._bank.taps(moment, axes)
-                filter_by_fft(*given, keys, out, destinations)
+            filters = [
+                self._bank.taps(moment._replace(channel=0), self._axes[0])
+                for moment in self._moments
+            ]
+            given = self._stages[0], self._gather, _on_one_shape(filters), self._group_edge
+            filter_by_fft(*given, self.tiles.keys[wanted], patches, destinations)
             return
         # Work backwards to the tiles that each pass must produce.
-        tables = []
+        routes: list[Route] = []
         for stage in reversed(range(len(self._passes))):
             keys = self._stages[stage + 1].keys[wanted]
             # Along the pass's axis first, so that the last target's sources are still in cache.
@@ -96,30 +124,52 @@ class Convolution:
                 if len(self._passes) > 1
                 else np.arange(len(keys))
             )
-            table = self._stages[stage].find_keys(keys[order, None] + self._passes[stage].steps)
+            sources = self._stages[stage].find_keys(keys[order, None] + self._passes[stage].steps)
+            targets, table = wanted[order], sources
             if stage > 0:
-                wanted = np.unique(table[table >= 0])
-                table = np.where(table < 0, -1, np.searchsorted(wanted, table))
-            tables.append((table, order))
-        tables.reverse()
+                wanted = np.unique(sources[sources >= 0])
+                table = np.where(sources < 0, -1, np.searchsorted(wanted, sources))
+            routes.append(Route(targets, sources, table, order if routes else destinations[order]))
+        self._follow(routes[::-1], patches)
 
+    def _gather(self, group: Integers, tiles: Integers) -> Floats:
+        channels = np.array([moment.channel for moment in self._moments])
+        return self._grid.nodes[channels[:, None], tiles]
+
+    def _follow(self, routes: list[Route], patches: Floats) -> None:
         def descend(stage: int, source: Floats | None, rows: list[int]) -> None:
             """Moments share the passes in which their powers agree."""
-            plan, (table, order) = self._passes[stage], tables[stage]
+            plan, route = self._passes[stage], routes[stage]
             groups: dict[Moment, list[int]] = {}
             for row in rows:
                 groups.setdefault(_so_far(self._moments[row], self._axes[stage]), []).append(row)
-            is_last = stage == len(tables) - 1
-            passed = np.empty((0 if is_last else len(table), patches.shape[2]))
+            is_last = stage == len(routes) - 1
+            passed = np.empty((0 if is_last else len(route.table), patches.shape[2]))
             for part, members in groups.items():
-                given = self._nodes[part.channel] if source is None else source
-                if is_last:
-                    _filter(given, table, plan, part, patches[members[0]], destinations[order])
-                else:
-                    _filter(given, table, plan, part, passed, order)
+                given = self._grid.nodes[part.channel] if source is None else source
+                out = patches[members[0]] if is_last else passed
+
+                def work(
+                    span: slice, part: Moment = part, given: Floats = given, out: Floats = out
+                ) -> None:
+                    taps = plan.stencils[part]
+                    filter_patches(
+                        given, route.table[span], plan.block(), *taps, out, route.places[span]
+                    )
+
+                in_threads(work, plan.tasks(part, len(route.table)))
+                if not is_last:
                     descend(stage + 1, passed, members)
 
         descend(0, None, list(range(len(self._moments))))
+
+
+def _on_one_shape(filters: list[Floats]) -> list[Floats]:
+    shape = np.max([taps.shape for taps in filters], axis=0)
+    return [
+        taps if (shape == taps.shape).all() else np.pad(taps, (shape - taps.shape)[:, None] // 2)
+        for taps in filters
+    ]
 
 
 def _reached(sources: Tiles, steps: Integers) -> Tiles:
@@ -129,19 +179,3 @@ def _reached(sources: Tiles, steps: Integers) -> Tiles:
         require_room(len(sources) * len(line) < _MOST_NEIGHBOURS)
         sources = Tiles.of_keys(sources.keys[:, None] + line)
     return sources
-
-
-def _filter(
-    sources: Floats, table: Integers, plan: _Pass, part: Moment, out: Floats, places: Integers
-) -> None:
-    offsets, taps = plan.stencils[part]
-
-    def work(span: slice) -> None:
-        layout, block = (
-            (plan.placements, plan.segments, plan.extent),
-            aligned_zeros((plan.block_size,)),
-        )
-        filter_patches(sources, table[span], *layout, offsets, taps, block, out, places[span])
-
-    cost = len(taps) * patch_size(plan.steps.shape[1]) + plan.block_size
-    in_threads(work, spans(len(table), _TASK_COST // cost))

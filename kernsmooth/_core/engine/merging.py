@@ -1,5 +1,6 @@
-"""Summaries add, once they share a lattice, a line and a unit of weight."""
+"""Summaries add, once they share a lattice, a level, a unit of weight, a shear and anchors."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
@@ -7,12 +8,16 @@ from operator import add
 
 import numpy as np
 
-from kernsmooth._core.engine.coarsening import halved
+from kernsmooth._core.engine.coarsening import coarsened
+from kernsmooth._core.engine.grid import Grid, heaviest_anchors
 from kernsmooth._core.engine.lattice import Lattice
-from kernsmooth._core.engine.summary import RESIDUAL, SQUARED_RESIDUAL, WEIGHT, Summary
-from kernsmooth._core.engine.tiles import Tiles, patch_nodes, patch_side, patch_size
-from kernsmooth._core.engine.trend import Line, reference_line
+from kernsmooth._core.engine.layers import WEIGHT, Channels, Layers, layers_of
+from kernsmooth._core.engine.shear import shear_of
+from kernsmooth._core.engine.summary import Summary
+from kernsmooth._core.engine.tiles import Tiles
 from kernsmooth._loops.jit import Floats
+
+_NODES_FOR_SHEAR = 4096
 
 
 def merged(parts: Sequence[Summary], lattice: Lattice | None) -> Summary:
@@ -20,112 +25,79 @@ def merged(parts: Sequence[Summary], lattice: Lattice | None) -> Summary:
 
     Tiles can only be coarsened, and only by powers of two.
     """
-    binned = [part for part in parts if len(part.keys)]
-    if binned:
-        lattice = lattice or binned[0].lattice
-        assert lattice is not None
-        scales = np.min([part.lattice.scales for part in binned if part.lattice], axis=0)
+    if lattices := [part.grid.lattice for part in parts if part.grid]:
+        lattice = lattice or lattices[0]
+        scales = np.min([each.scales for each in lattices], axis=0)
         spare = np.maximum(np.floor(np.log2(scales / lattice.scales) + 1e-9), 0)
         lattice = replace(lattice, scales=tuple((scales / 2**spare).tolist()))
     if len(parts) == 1 and parts[0].lattice == lattice:
         return parts[0]
     totals = reduce(add, (part.totals for part in parts))
-    line = _shared_line(parts, binned)
-    n_channels, n_features = max(len(part.values) for part in parts), parts[0].n_features
-    parts = [
-        _in_unit(_on_lattice(_from_line(part, line), lattice), totals.unit, n_channels)
-        for part in parts
-    ]
-    keys = np.concatenate([part.keys for part in parts])
-    nodes = np.empty((n_channels, 0, 0 if lattice is None else patch_size(n_features)))
-    if binned:
-        tiles = Tiles.of_keys(keys)
-        keys, nodes = tiles.keys, np.zeros((n_channels, len(tiles), nodes.shape[2]))
-        for part in parts:
-            if len(part.keys):
-                nodes[:, tiles.find_keys(part.keys)] += part.nodes
-    points, values = _kept_rows(parts)
-    return Summary(totals, lattice, keys, nodes, points, values, line).settled()
-
-
-def _kept_rows(parts: Sequence[Summary]) -> tuple[Floats, Floats]:
+    channels = max((part.channels for part in parts), key=len)
+    level = max(parts, key=lambda part: part.totals.n_rows).level
+    parts = [_restated(part, channels, level, totals.unit) for part in parts]
+    grids = [part.grid for part in parts if part.grid]
     points = np.concatenate([part.points for part in parts])
     values = np.hstack([part.values for part in parts])
-    if values[WEIGHT].all():
-        return points, values
-    return points[values[WEIGHT] > 0], values[:, values[WEIGHT] > 0]
+    if not values[WEIGHT].all():
+        points, values = points[values[WEIGHT] > 0], values[:, values[WEIGHT] > 0]
+    grid = _added(grids, lattice, points) if grids and lattice else None
+    return Summary(totals, lattice, grid, points, values, channels, level).absorbed()
 
 
-def _shared_line(parts: Sequence[Summary], binned: Sequence[Summary]) -> Line | None:
-    """The line of the largest binned part, since only kept rows can change theirs exactly.
-
-    It gives way if its slopes do not suit all the rows, as those of a narrow part may not.
-    """
-    line = max(binned or parts, key=lambda part: part.totals.n_rows).line
-    if line is None or (binned and not line.slopes.any()):
-        return line
-    rows = [(part.line, *part.as_rows()[:2]) for part in parts if part.line]
-    points = np.concatenate([points for _, points, _ in rows])
-    responses = np.concatenate([own.at(at) + v[RESIDUAL] / v[WEIGHT] for own, at, v in rows])
-    if binned:
-        return line.suited_to(points, responses)
-    return reference_line(points, responses, line.can_slope)
-
-
-def _on_lattice(summary: Summary, lattice: Lattice | None) -> Summary:
-    keys, nodes = summary.keys, summary.nodes
-    if len(keys) and lattice and summary.lattice:
-        halvings = np.log2(np.divide(summary.lattice.scales, lattice.scales)).round()
-        for axis in np.repeat(np.arange(summary.n_features), halvings.astype(int)).tolist():
-            keys, nodes = halved(keys, nodes, axis)
-    return replace(summary, lattice=lattice, keys=keys, nodes=nodes)
+def _added(grids: Sequence[Grid], lattice: Lattice, kept: Floats) -> Grid:
+    if len(grids) == 1 and grids[0].lattice.scales != lattice.scales:
+        return coarsened(grids[0], lattice)
+    shear = _shared_shear(grids, lattice, kept)
+    grids = [coarsened(grid.with_shear(shear), lattice) for grid in grids]
+    if len(grids) == 1:
+        return grids[0]
+    keys = np.concatenate([grid.keys for grid in grids])
+    tiles, anchors = Tiles.of_keys(keys), np.concatenate([grid.anchors for grid in grids])
+    weights = np.concatenate([grid.tile_weights() for grid in grids])
+    shared = np.empty(tiles.keys.shape)
+    shared[tiles.find_keys(keys)] = heaviest_anchors(keys, anchors, weights)
+    nodes = np.zeros((len(grids[0].nodes), len(tiles), grids[0].nodes.shape[2]))
+    for grid in grids:
+        numbers = tiles.find_keys(grid.keys)
+        nodes[:, numbers] += grid.with_anchors(shared[numbers]).nodes
+    return replace(grids[0], keys=tiles.keys, nodes=nodes, anchors=shared)
 
 
-def _in_unit(summary: Summary, unit: float, n_channels: int) -> Summary:
-    """With weights in `unit`. Unweighted rows have no channel for w**2, which is their w."""
-    if summary.totals.unit == unit and len(summary.values) == n_channels:
+def _shared_shear(grids: Sequence[Grid], lattice: Lattice, kept: Floats) -> Floats | None:
+    """The one for all the rows. A part may span too little of a band to show its slope."""
+    if len(lattice.scales) == 1 or grids[0].channels[WEIGHT].order < 2:
+        return None
+    places = [kept[:: len(kept) // (_NODES_FOR_SHEAR // 16) + 1]]
+    for grid in grids:
+        weights = grid.nodes[WEIGHT].ravel().clip(0).cumsum()
+        shares = (np.arange(_NODES_FOR_SHEAR // len(grids) + 1) + 0.5) / _NODES_FOR_SHEAR
+        nodes = weights.searchsorted(shares * (weights[-1] / (shares[0] + shares[-1])))
+        places.append(grid.centroids(*np.divmod(nodes, grid.nodes.shape[2])))
+    return shear_of(np.concatenate(places), np.array(lattice.scales))
+
+
+def _restated(summary: Summary, channels: Channels, level: float, unit: float) -> Summary:
+    """With these channels, responses taken from `level`, and weights in `unit`."""
+    if (summary.channels, summary.level, summary.totals.unit) == (channels, level, unit):
         return summary
-    channels = np.arange(n_channels) % len(summary.values)
-    factors = (summary.totals.unit / unit) ** np.array([1, 1, 1, 2])[:n_channels, None]
-    nodes, values = summary.nodes[channels] * factors[..., None], summary.values[channels] * factors
-    return replace(summary, nodes=nodes, values=values)
+    change = summary.level - level, summary.totals.unit / unit
+    old, new = (layers_of(each, 0) for each in (summary.channels, channels))  # the plain sums
+    values, grid = _mixed(summary.values, old, new, *change), summary.grid
+    if grid is not None:
+        nodes = _mixed(grid.nodes, grid.layers, layers_of(channels, summary.n_features), *change)
+        grid = replace(grid, channels=channels, nodes=nodes)
+    return replace(summary, grid=grid, values=values, channels=channels, level=level)
 
 
-def _from_line(summary: Summary, line: Line | None) -> Summary:
-    """With residuals from another line: each gains e(x), the old line less the new one."""
-    if summary.line is None or line is None or summary.line is line:
-        return summary
-    change = summary.line - line
-    values, nodes = summary.values.copy(), summary.nodes.copy()
-    gains = change.at(summary.points)
-    values[SQUARED_RESIDUAL] += gains * (2 * values[RESIDUAL] + gains * values[WEIGHT])
-    values[RESIDUAL] += gains * values[WEIGHT]
-    if len(summary.keys):
-        gained = _times_line(summary, nodes[WEIGHT], change)
-        nodes[SQUARED_RESIDUAL] += _times_line(summary, 2 * nodes[RESIDUAL] + gained, change)
-        nodes[RESIDUAL] += gained
-    return replace(summary, nodes=nodes, values=values, line=line)
-
-
-def _times_line(summary: Summary, channel: Floats, line: Line) -> Floats:
-    """The nodes that binning would have given, had each row's value been multiplied by `line`.
-
-    A node's rows lie off it towards its heavier side, by the spline's variance times the slope.
-    """
-    assert summary.lattice is not None
-    n_features = summary.n_features
-    per_bin = line.slopes * summary.lattice.bin_widths
-    product = channel * (
-        line.at(summary.node_origins())[:, None] + per_bin @ patch_nodes(n_features)
-    )
-    shape = (-1, *[patch_side(n_features)] * n_features)
-    for axis in np.flatnonzero(per_bin):
-        given, result, weights = (
-            np.moveaxis(array.reshape(shape), axis + 1, 0)
-            for array in (channel, product, summary.nodes[WEIGHT])
-        )
-        flow = (given[1:] + given[:-1]) * ((weights[1:] > 0) & (weights[:-1] > 0))
-        flow *= per_bin[axis] * summary.lattice.spline.variance / 2
-        result[:-1] += flow
-        result[1:] -= flow
-    return product
+def _mixed(sums: Floats, old: Layers, new: Layers, rise: float, ratio: float) -> Floats:
+    """The sums once each response has gained `rise`, and each weight is `ratio` times itself."""
+    numbers = {channel[:2]: number for number, channel in enumerate(old.channels)}
+    mixed = np.zeros((len(new), *sums.shape[1:]))
+    for out, (channel, powers) in zip(mixed, new.numbers, strict=True):
+        a, b, _ = new.channels[channel]
+        for lower in range(b + 1):
+            # Rows of unit weight have no channel for a higher power of it.
+            source = old.numbers[numbers.get((a, lower), numbers[1, lower]), powers]
+            out += math.comb(b, lower) * np.float64(rise) ** (b - lower) * ratio**a * sums[source]
+    return mixed

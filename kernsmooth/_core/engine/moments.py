@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernsmooth._core.engine.layers import Layers, Powers, divisors, last_axis, stepped
 from kernsmooth._core.kernels import Form, Kernel
 from kernsmooth._loops import direct
 from kernsmooth._loops.jit import Floats, Integers
@@ -15,7 +16,10 @@ _FORM_CODES = {"plain": direct.PLAIN, "squared": direct.SQUARED, "decline": dire
 
 
 class Moment(NamedTuple):
-    """The sum over rows of channel * k(|u|) * prod(u ** powers), with u = (row - query) / h."""
+    """The sum over rows of channel * k(|u|) * prod(u ** powers), with u = (row - query) / h.
+
+    Under a shear, the powers are of the sheared offset, in bandwidths.
+    """
 
     powers: tuple[int, ...]
     channel: int = 0
@@ -37,23 +41,41 @@ def slope_moments(kernel: Kernel, n_features: int, channel: int = 0) -> Moments:
 
 
 @cache
-def recipe_of(moments: Moments) -> tuple[Integers, list[int]]:
-    """How the direct loop builds each moment from a lower one, and the row of each."""
-    rows: dict[Moment, int] = {}
-    steps: list[tuple[int, int, int, int]] = []
+def with_lower_powers(moments: Moments) -> Moments:
+    """The moments, then any others that moving them to another centre needs."""
+    lower = (
+        moment._replace(powers=powers) for moment in moments for powers in divisors(moment.powers)
+    )
+    return moments + tuple(moment for moment in dict.fromkeys(lower) if moment not in moments)
 
-    def row_of(moment: Moment) -> int:
-        if moment not in rows:
-            parent = axis = -1
-            if any(moment.powers):
-                axis = max(axis for axis, power in enumerate(moment.powers) if power)
-                lower = tuple(power - (i == axis) for i, power in enumerate(moment.powers))
-                parent = row_of(moment._replace(powers=lower))
-            rows[moment] = len(steps)
-            steps.append((_FORM_CODES[moment.form], moment.channel, parent, axis))
-        return rows[moment]
 
-    wanted = [row_of(moment) for moment in moments]
+@cache
+def recipe_of(moments: Moments, layers: Layers | None = None) -> tuple[Integers, list[int]]:
+    """How the direct loop builds each moment from lower ones, and the row of each.
+
+    With `layers`, it is from their power sums and the position p of their anchor. The rows of the
+    `Sums.levers` then follow those of the moments.
+    """
+    steps: list[tuple[int, ...]] = []
+
+    @cache
+    def row_of(moment: Moment, own: Powers | None) -> int:
+        """Of the sum with the moment's powers of p + z, times the powers `own` of z."""
+        layer, parent, axis, addend = moment.channel, -1, -1, -1
+        if any(moment.powers):
+            axis = last_axis(moment.powers)
+            lower = moment._replace(powers=stepped(moment.powers, axis, -1))
+            parent = row_of(lower, own)
+            addend = -1 if own is None else row_of(lower, stepped(own, axis, 1))
+        elif layers is not None and own is not None:
+            layer = layers.numbers[moment.channel, own]
+        steps.append((_FORM_CODES[moment.form], layer, parent, axis, addend))
+        return len(steps) - 1
+
+    zeros = moments[0].powers
+    wanted = [row_of(moment, None if layers is None else zeros) for moment in moments]
+    if layers is not None:
+        wanted += [row_of(Moment(stepped(zeros, axis, 2)), None) for axis in range(len(zeros))]
     return np.array(steps), wanted
 
 
@@ -67,11 +89,14 @@ class Sums:
     moments: Moments
     values: Floats  # (n_moments, n_queries)
     shifts: Floats  # (n_queries,)
-    binned: Floats  # (n_queries,): the part of `values[0]` that came from nodes
+    # How far from the query the binned rows' part was worked out, which tells what is uncertain:
+    # their weight in `values[0]`, times the squared distance along each axis, or 1 if filters
+    # carried the powers.
+    levers: Floats  # (n_features or 1, n_queries)
 
     @classmethod
     def zeros(cls, moments: Moments, count: int) -> "Sums":
-        return cls(moments, np.zeros((len(moments), count)), np.zeros(count), np.zeros(count))
+        return cls(moments, np.zeros((len(moments), count)), np.zeros(count), np.zeros((1, count)))
 
     @classmethod
     def of_kernel(cls, kernel: Kernel, offsets: Floats, moments: Moments | None = None) -> "Sums":
@@ -95,12 +120,12 @@ class Sums:
 
     def take(self, rows: Integers) -> "Sums":
         values = self.values.take(rows, axis=1)
-        return Sums(self.moments, values, self.shifts[rows], self.binned[rows])
+        return Sums(self.moments, values, self.shifts[rows], self.levers.take(rows, axis=1))
 
     def put(self, rows: Integers | slice, other: "Sums") -> None:
+        self.shifts[rows], self.levers[:, rows] = other.shifts, other.levers
         for mine, theirs in zip(self.values, other.values, strict=True):
             mine[rows] = theirs
-        self.shifts[rows], self.binned[rows] = other.shifts, other.binned
 
     def accumulate(self, rows: Integers, other: "Sums") -> None:
         """Add `other` to these rows, which may repeat."""
@@ -108,8 +133,11 @@ class Sums:
         shifts = np.full(len(touched), _EMPTY)
         np.maximum.at(shifts, places, other._shifts_with_weight())
         other = other._at_shifts(shifts[places])
-        added = np.array([np.bincount(places, row) for row in (*other.values, other.binned)], float)
-        self.put(touched, self.take(touched) + Sums(self.moments, added[:-1], shifts, added[-1]))
+        values, levers = (
+            np.array([np.bincount(places, row) for row in part], float)
+            for part in (other.values, other.levers)
+        )
+        self.put(touched, self.take(touched) + Sums(self.moments, values, shifts, levers))
 
     def mirrored(self, signs: Floats) -> "Sums":
         """As seen along axes that are reversed where `signs[query, axis]` is -1."""
@@ -123,15 +151,15 @@ class Sums:
         taken = other.values[0] * np.exp(np.minimum(other.shifts - self.shifts.clip(_EMPTY), 300))
         values = self.values.copy()
         values[0] = np.maximum(values[0] - taken, floor * np.minimum(taken, values[0]))
-        return Sums(self.moments, values, self.shifts.copy(), self.binned.copy())
+        return Sums(self.moments, values, self.shifts.copy(), self.levers.copy())
 
     def __mul__(self, factors: Floats | float) -> "Sums":
-        return Sums(self.moments, self.values * factors, self.shifts, self.binned * factors)
+        return Sums(self.moments, self.values * factors, self.shifts, self.levers * factors)
 
     def __add__(self, other: "Sums") -> "Sums":
         shifts = np.maximum(self._shifts_with_weight(), other._shifts_with_weight())
         mine, theirs = self._at_shifts(shifts), other._at_shifts(shifts)
-        return Sums(self.moments, mine.values + theirs.values, shifts, mine.binned + theirs.binned)
+        return Sums(self.moments, mine.values + theirs.values, shifts, mine.levers + theirs.levers)
 
     def _shifts_with_weight(self) -> Floats:
         return np.where(self.values[0] > 0, self.shifts, _EMPTY)
@@ -142,4 +170,4 @@ class Sums:
         for row, moment in enumerate(self.moments):
             if moment.form == "squared":
                 values[row] *= factors
-        return Sums(self.moments, values, shifts, self.binned * factors)
+        return Sums(self.moments, values, shifts, self.levers * factors)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernsmooth._core.engine.binning import spline_input
 from kernsmooth._core.engine.convolution import Convolution
 from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.moments import Moments, Sums
@@ -13,13 +12,23 @@ from kernsmooth._core.engine.tiles import Tiles, patch_size
 from kernsmooth._core.engine.tree import spatial_order
 from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops.jit import Floats, Integers, frozen
-from kernsmooth._loops.readout import read_patches
+from kernsmooth._loops.powers import Expansion
+from kernsmooth._loops.readout import centre_sums, read_patches
 
 _MOST_RESIDENT_BYTES = 128 * 2**20
 MOST_POINTS = 2**16  # in one read
-_ZEROS = frozen(np.zeros(MOST_POINTS))
 _BATCH_BYTES = 64 * 2**20
 _CHEAP = 4 * 10**7  # multiplications: below this, finding the tiles in use would save nothing
+
+
+class Centring(NamedTuple):
+    """How to take moments that are about their tiles' anchors, in bins, to the query."""
+
+    anchors: Floats
+    basis: Floats
+    expansion: Expansion
+    units: Floats  # of each moment in bandwidths
+    bins: Floats
 
 
 class Patches(NamedTuple):
@@ -31,18 +40,30 @@ class Patches(NamedTuple):
     values: Floats  # (n_moments, n_tiles, patch_size)
     # For each tile: the first sum that needs no kept rows added, and the least that is trusted.
     levels: Floats  # (2, n_tiles)
+    centring: Centring | None
 
     def read(self, points: Floats) -> tuple[Sums, Integers]:
-        """The binned moments at the points, and the rows for which they are not enough.
-
-        Of the sums, only the values may be altered.
-        """
-        values = np.empty((len(self.moments), len(points)))
-        unsettled = np.empty(len(points), np.int64)
-        points, spline = spline_input(points, self.lattice)
-        rows = frozen(points), self.lattice.scales, self.tiles.finder(points)
-        count = read_patches(*rows, spline, self.values, self.levels[0], values, unsettled)
-        return Sums(self.moments, values, _ZEROS[: len(points)], values[0]), unsettled[:count]
+        """The binned moments at the points, and the rows for which they are not enough."""
+        lattice, centring, count = self.lattice, self.centring, len(points)
+        length = count if centring is None else count + -count % 8
+        values, unsettled = np.empty((len(self.values), length)), np.empty(count, np.int64)
+        positions = np.empty((0 if centring is None else points.shape[1], length))
+        values[:, count:] = positions[:, count:] = 0.0
+        points = lattice.snapped(points)
+        rows = frozen(points), lattice.scales, self.tiles.finder(points), lattice.cubics
+        frame = (None, positions) if centring is None else centring[:2]
+        n_unsettled = read_patches(
+            *rows, self.values, self.levels[0], values, unsettled, *frame, positions
+        )
+        levers = (
+            values[:1].copy() if len(values) > 1 else values
+        )  # a lone weight has no slope to upset
+        if centring is not None:
+            centre_sums(values, positions, centring.expansion, centring.units)
+            positions /= centring.bins[:, None]
+            levers = positions * positions * values[0]
+        values, levers = values[: len(self.moments), :count], levers[:, :count]
+        return Sums(self.moments, values, np.zeros(count), levers), unsettled[:n_unsettled]
 
     def trusted(self, points: Floats, elsewhere: float) -> Floats:
         """The least first sum that is trusted at each point."""
@@ -59,14 +80,16 @@ class Field:
         lattice: Lattice,
         moments: Moments,
         levels_of: Callable[[Integers, Floats, Integers], Floats],
+        centring: Centring | None = None,
     ) -> None:
         self._convolution, self._lattice, self._moments = convolution, lattice, moments
-        self._levels_of = levels_of
+        self._levels_of, self._centring = levels_of, centring
+        self._n_moments = len(moments if centring is None else centring.units)
         self._tiles = convolution.tiles
-        self._tile_bytes = 8 * len(moments) * patch_size(len(lattice.scales))
+        self._tile_bytes = 8 * self._n_moments * patch_size(len(lattice.scales))
         self._is_missing = np.ones(len(self._tiles), bool)
         fits = len(self._tiles) * self._tile_bytes <= _MOST_RESIDENT_BYTES
-        self._resident = self._blank(self._tiles) if fits else None
+        self._resident = self._blank(self._tiles, slice(None)) if fits else None
 
     def covering(self, points: Floats) -> Iterator[tuple[Integers | None, Patches]]:
         """Batches of rows, None standing for all, each with patches that cover it."""
@@ -93,7 +116,7 @@ class Field:
         batches = batch_of[numbers]
         for batch in range(batch_of.max() + 1):
             wanted = used[batch * size : (batch + 1) * size]
-            patches = self._blank(Tiles.of_keys(self._tiles.keys[wanted]))
+            patches = self._blank(Tiles.of_keys(self._tiles.keys[wanted]), wanted)
             if len(wanted):
                 self._write(wanted, patches, np.arange(len(wanted)))
             yield np.flatnonzero(batches == batch), patches
@@ -101,17 +124,20 @@ class Field:
 
     def _find(self, points: Floats) -> Integers:
         def find(span: slice) -> Integers:
-            snapped, _ = spline_input(points[span], self._lattice)
-            return self._tiles.find_rows(snapped, self._lattice.scales)
+            return self._tiles.find_rows(self._lattice.snapped(points[span]), self._lattice.scales)
 
         return np.concatenate(in_threads(find, spans(len(points), 2**17)))
 
     def _usage(self, numbers: Integers) -> Integers:
         return np.bincount(numbers + 1, minlength=len(self._tiles) + 1)[1:]
 
-    def _blank(self, tiles: Tiles) -> Patches:
-        values = np.empty((len(self._moments), len(tiles), patch_size(len(self._lattice.scales))))
-        return Patches(self._moments, self._lattice, tiles, values, np.empty((2, len(tiles))))
+    def _blank(self, tiles: Tiles, numbers: Integers | slice) -> Patches:
+        values = np.empty((self._n_moments, len(tiles), patch_size(len(self._lattice.scales))))
+        centring = self._centring and self._centring._replace(
+            anchors=self._centring.anchors[numbers]
+        )
+        levels = np.empty((2, len(tiles)))
+        return Patches(self._moments, self._lattice, tiles, values, levels, centring)
 
     def _write(self, wanted: Integers, patches: Patches, places: Integers) -> None:
         self._convolution.write(wanted, patches.values, places)

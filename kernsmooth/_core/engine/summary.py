@@ -5,39 +5,51 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kernsmooth._core.checks import require_finite
-from kernsmooth._core.engine.binning import Admit, bin_into, crowded_tiles, most_tiles, pilot_tiles
+from kernsmooth._core.engine.accuracy import FEW_ROWS
+from kernsmooth._core.engine.binning import bin_sample, bin_values, channel_values
+from kernsmooth._core.engine.grid import Grid
 from kernsmooth._core.engine.lattice import Lattice
-from kernsmooth._core.engine.tiles import Tiles, patch_nodes, patch_size, tile_side
+from kernsmooth._core.engine.layers import WEIGHT, WEIGHT_ONLY, Channels, layers_of
+from kernsmooth._core.engine.placing import (
+    Admit,
+    crowded_tiles,
+    grid_for,
+    in_crowded_parts,
+    likely_grid,
+    most_tiles,
+)
+from kernsmooth._core.engine.tiles import patch_nodes, tile_side
 from kernsmooth._core.engine.tree import in_leaf_order
-from kernsmooth._core.engine.trend import Line
 from kernsmooth._core.sample import Sample, Totals
-from kernsmooth._loops.jit import Floats, Integers
+from kernsmooth._loops.jit import Floats
 from kernsmooth._loops.tiles import FARTHEST_CELL
 
-# The channels. A density has only the first; r is the residual from the summary's line.
-WEIGHT, RESIDUAL, SQUARED_RESIDUAL, SQUARED_WEIGHT = range(4)  # w, w r, w r**2, w**2
-
-FEW_ROWS = 1000  # are summed exactly, which is quicker unless queries far outnumber them
 _ROWS_WITHOUT_PILOT = 2**14
-_LEAST_BINS = 4
+_ROWS_FOR_LEVEL = 64
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Any kernel sum is the sum over the nodes plus the sum over the kept rows."""
+    """Any kernel sum is the sum over the grid's nodes plus the sum over the kept rows."""
 
     totals: Totals
-    lattice: Lattice | None
-    keys: Integers  # (n_tiles, n_features)
-    nodes: Floats  # (n_channels, n_tiles, patch_size)
+    lattice: Lattice | None  # that rows are binned to once they crowd a tile; None keeps them all
+    grid: Grid | None  # None until some do
     points: Floats  # (n_kept, n_features)
     values: Floats  # (n_channels, n_kept); rows of no weight are padding
-    line: Line | None = None
+    channels: Channels = WEIGHT_ONLY
+    level: float = 0.0  # taken from the responses, since it may dwarf their spread
     is_ordered: bool = False  # the kept rows are the leaves of a tree
 
     @property
     def n_features(self) -> int:
         return self.points.shape[1]
+
+    @property
+    def n_bytes(self) -> int:
+        return (
+            self.points.nbytes + self.values.nbytes + (self.grid.nodes.nbytes if self.grid else 0)
+        )
 
     def ordered(self) -> "Summary":
         """The same, ready to be queried without another copy of the kept rows."""
@@ -55,114 +67,108 @@ class Summary:
         """The box around the rows, to within a bin: (n_features, 2)."""
         has_weight = self.values[WEIGHT] > 0
         places = [column[has_weight] for column in self.points.T]
-        if len(self.keys) and self.lattice is not None:
+        if grid := self.grid:
             offsets = patch_nodes(self.n_features)
-            for feature, keys in enumerate(self.keys.T):
+            for feature, keys in enumerate(grid.keys.T):
                 ends = []
                 for pick, inwards in ((np.min, 1), (np.max, -1)):
-                    is_filled = self.nodes[WEIGHT, keys == pick(keys)].any(axis=0)
-                    cell = pick(offsets[feature, is_filled]) + inwards * (
-                        self.lattice.spline.order > 2
-                    )
+                    is_filled = grid.nodes[WEIGHT, keys == pick(keys)].any(axis=0)
+                    cell = pick(offsets[feature, is_filled])
+                    cell += inwards * (grid.lattice.spline.order > 2)
                     ends.append(pick(keys) * tile_side(self.n_features) + cell)
-                places[feature] = np.append(
-                    places[feature], np.divide(ends, self.lattice.scales[feature])
-                )
+                ends = np.divide(ends, grid.lattice.scales[feature]).tolist()
+                places[feature] = np.append(places[feature], ends)
         return np.array([(column.min(), column.max()) for column in places])
 
-    def node_origins(self) -> Floats:
-        """The corner of each tile, in the data's units."""
-        assert self.lattice is not None
-        return self.keys * tile_side(self.n_features) / self.lattice.scales
-
-    def as_rows(self) -> tuple[Floats, Floats, int]:
+    def as_rows(self, at_centroids: bool = False) -> tuple[Floats, Floats, int]:
         """The points and channels of all the nodes and kept rows with weight, and how many nodes.
 
-        A node stands for rows spread around it with the spline's variance.
+        A node stands for rows spread around it with the spline's variance. Their centroid, which
+        needs a weight channel of order 1 or more, blurs no line, tie or edge.
         """
-        kept = np.flatnonzero(self.values[WEIGHT])
-        if self.lattice is None or not len(self.keys):
+        kept, grid = np.flatnonzero(self.values[WEIGHT]), self.grid
+        if grid is None:
             return self.points[kept], self.values[:, kept], 0
-        tile, node = np.nonzero(self.nodes[WEIGHT])
-        offsets = patch_nodes(self.n_features).T * self.lattice.bin_widths
-        points = np.concatenate([self.node_origins()[tile] + offsets[node], self.points[kept]])
-        return points, np.hstack([self.nodes[:, tile, node], self.values[:, kept]]), len(tile)
+        tile, node = np.nonzero(grid.nodes[WEIGHT] > 0)
+        if at_centroids:
+            places = grid.centroids(tile, node)
+        else:
+            places = grid.corners()[tile] + grid.node_offsets().T[node]
+        values = np.hstack([grid.nodes[: len(self.channels), tile, node], self.values[:, kept]])
+        return np.concatenate([places, self.points[kept]]), values, len(tile)
 
-    def settled(self) -> "Summary":
+    def spread_rows(self) -> tuple[Floats, Floats]:
+        """Points and weights that lie as the rows do: two for each node, and the kept rows."""
+        points, values, n_nodes = self.as_rows(at_centroids=True)
+        if self.grid is None or self.channels[WEIGHT].order < 2:
+            return points, values[WEIGHT]
+        steps = self.grid.deviations(*np.nonzero(self.grid.nodes[WEIGHT] > 0))
+        halves = values[WEIGHT, :n_nodes] / 2
+        points = np.vstack([points[:n_nodes] - steps, points[:n_nodes] + steps, points[n_nodes:]])
+        return points, np.concatenate([halves, halves, values[WEIGHT, n_nodes:]])
+
+    def absorbed(self) -> "Summary":
         """The same, with the kept rows binned wherever a tile exists or they now crowd one."""
-        lattice, n_channels = self.lattice, len(self.nodes)
+        lattice, grid = self.lattice, self.grid
         if lattice is None or not len(self.points):
             return self
-        if lattice.crowd and (self.totals.n_rows <= FEW_ROWS or self._is_short_and_steep(lattice)):
+        if lattice.crowd and self.totals.n_rows <= FEW_ROWS:
             return self
-        room = most_tiles(self.n_features, n_channels) - len(self.keys)
-        new_keys, _ = crowded_tiles(self.points, lattice, max(room, 0), len(self.keys))
-        tiles = Tiles.of_keys(np.concatenate([self.keys, new_keys]))
-        nodes = np.zeros((n_channels, len(tiles), self.nodes.shape[2]))
-        nodes[:, : len(self.keys)] = self.nodes
-        points = np.ascontiguousarray(self.points)
-        for channel, values in enumerate(self.values):
-            rows = Sample(points, values, self.totals)
-            thin = bin_into(nodes[channel : channel + 1], tiles, lattice, rows)
-        points, values = _without_far_ties(
-            points.take(thin, axis=0), self.values.take(thin, axis=1), lattice
-        )
-        return Summary(self.totals, lattice, tiles.keys, nodes, points, values, self.line)
-
-    def _is_short_and_steep(self, lattice: Lattice) -> bool:
-        """Whether few rows climb their line within a few bins, so binning would fix it for good."""
-        if self.line is None or len(self.keys) or self.totals.n_rows > _ROWS_WITHOUT_PILOT:
-            return False
-        per_bin = np.abs(self.line.slopes * lattice.bin_widths).max()
-        return bool(per_bin and _LEAST_BINS * per_bin > np.ptp(self.line.rise(self.points)))
+        points, n_binned = np.ascontiguousarray(self.points), len(grid.keys) if grid else 0
+        room = most_tiles(self.n_features, len(layers_of(self.channels, self.n_features)))
+        values, is_kept = self.values, np.zeros(len(points), bool)
+        if lattice.parts > 1:
+            is_kept = ~in_crowded_parts(points, lattice)
+        rows = np.flatnonzero(~is_kept)
+        some = points if len(rows) == len(points) else points.take(rows, axis=0)
+        if len(some):
+            keys, _ = crowded_tiles(some, lattice, max(room - n_binned, 0), n_binned)
+            if (grid := grid_for(keys, some, lattice, self.channels, grid)) is not None:
+                missed = bin_values(
+                    grid, some, values if some is points else values.take(rows, axis=1)
+                )
+                is_kept[rows[missed]] = True
+                points, values = points.compress(is_kept, axis=0), values.compress(is_kept, axis=1)
+        points, values = _without_far_ties(points, values, lattice)
+        return Summary(self.totals, lattice, grid, points, values, self.channels, self.level)
 
 
 def summarise(
     sample: Sample,
     lattice: Lattice | None,
-    line: Line | None = None,
+    channels: Channels = WEIGHT_ONLY,
     admit: Admit | None = None,
-    likely_keys: Integers | None = None,
+    like: Summary | None = None,
 ) -> Summary:
     """Summarise in one pass, which also refuses values that are not finite.
 
-    With a `line`, the responses' residuals from it are summarised too. `likely_keys` are tiles
-    known to be crowded. Until the result is `ordered` or `detached`, it may share memory with the
-    sample.
+    An earlier summary that the rows are `like` lends its level and its tiles. Until the result is
+    `ordered` or `detached`, it may share memory with the sample.
     """
-    n_channels = 1 if line is None else 3 + (sample.weights is not None)
-    keys = np.empty((0, sample.n_features), np.int64)
-    nodes = np.empty((n_channels, 0, 0 if lattice is None else patch_size(sample.n_features)))
-    if lattice is not None and len(sample.points) > _ROWS_WITHOUT_PILOT:
-        if likely_keys is not None and 0 < 8 * len(likely_keys) * nodes.shape[2] < len(
-            sample.points
-        ):
-            tiles = Tiles.of_keys(likely_keys)
-        else:
-            room = most_tiles(sample.n_features, n_channels)
-            tiles = pilot_tiles(sample.points, lattice, room, admit)
-        if len(tiles):
-            keys, nodes = tiles.keys, np.zeros((n_channels, len(tiles), nodes.shape[2]))
-            coefficients = None if line is None else line.coefficients
-            sample = sample.take(bin_into(nodes, tiles, lattice, sample, coefficients, admit))
+    if sample.weights is None:  # a higher power of the weight then repeats the first
+        channels = tuple(channel for channel in channels if channel.weight_power == 1)
+    level, grid = _level_of(sample) if like is None else like.level, None
+    if lattice is not None and lattice.parts == 1 and len(sample.points) > _ROWS_WITHOUT_PILOT:
+        grid = likely_grid(sample.points, lattice, channels, admit, like.grid if like else None)
+        if grid is not None:
+            sample = sample.take(bin_sample(grid, sample, level, admit))
     if admit is not None:
         sample = replace(sample, points=admit(sample.points))
     require_finite(sample.points, "X")  # a row that is not finite has no tile
-    values = _channels(sample, line)
-    if line is not None:
-        require_finite(np.array([nodes[RESIDUAL].sum(), values[RESIDUAL].sum()]), "y")
-    summary = Summary(sample.totals, lattice, keys, nodes, sample.points, values, line)
-    is_settled = lattice is not None and len(keys) and len(sample.points) < lattice.crowd
-    return summary if is_settled else summary.settled()
+    with np.errstate(invalid="ignore", over="ignore"):
+        values = channel_values(sample, channels, level)
+        if len(channels) > 1:  # the second is linear in the responses
+            require_finite(values[1].sum() + (grid.nodes[1].sum() if grid else 0.0), "y")
+    summary = Summary(sample.totals, lattice, grid, sample.points, values, channels, level)
+    return summary if grid and len(sample.points) < grid.lattice.crowd else summary.absorbed()
 
 
-def _channels(sample: Sample, line: Line | None) -> Floats:
-    weights = np.ones(len(sample.points)) if sample.weights is None else sample.weights
-    if line is None or sample.responses is None:
-        return weights[None]
-    residuals = line.residuals(sample.points, sample.responses)
-    channels = [weights, weights * residuals, weights * residuals**2]
-    return np.array(channels if sample.weights is None else [*channels, weights**2])
+def _level_of(sample: Sample) -> float:
+    if sample.responses is None:
+        return 0.0
+    few = np.sort(sample.responses[:: len(sample.responses) // _ROWS_FOR_LEVEL + 1])
+    require_finite(few, "y")
+    return float(few[len(few) // 2])
 
 
 def _without_far_ties(points: Floats, values: Floats, lattice: Lattice) -> tuple[Floats, Floats]:

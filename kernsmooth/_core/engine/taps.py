@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import ndimage
 
-from kernsmooth._core.engine.lattice import Scheme
+from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._core.engine.moments import Moment
 from kernsmooth._core.filters import Spline, design_filter
 from kernsmooth._core.kernels import GAUSSIAN, Kernel, in_form
@@ -113,10 +113,10 @@ def require_room(fits: bool) -> None:
         raise ValueError("The filter is too long to fit in memory. Lower bins_per_bandwidth.")
 
 
-def check_filters(scheme: Scheme, n_features: int) -> None:
-    """Refuse, before any row is binned, settings that have no filter."""
+def check_filters(scheme: Scheme, n_features: int, highest_power: int) -> None:
+    """Refuse, before any row is binned, settings that have no filter for some power."""
     lattice = scheme.lattice(np.ones(n_features))
     if lattice is not None and not scheme.keeps_promise:
         bank = FilterBank(scheme, lattice.spline, lattice.scales, scheme.reach(n_features, 1))
-        for power in range(2 * (scheme.degree or 0) + 1):
+        for power in range(highest_power + 1):
             bank.taps(Moment((power,) + (0,) * (n_features - 1)), bank.passes[0])

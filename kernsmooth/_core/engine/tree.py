@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 
+from kernsmooth._core.engine.layers import Layers
 from kernsmooth._core.engine.moments import Moments, Sums, recipe_of
 from kernsmooth._core.kernels import Kernel
 from kernsmooth._loops import direct
 from kernsmooth._loops.jit import Floats, Integers, aligned_zeros, frozen
 from kernsmooth._loops.ordering import measure_boxes, split_by_halves
 
+NO_FRAME = (np.empty((0, 0)), np.empty((0, 0)))
 _SKIPPED_BRANCHES = 16  # that nearly mattered; an exponential's slow tail leaves many more
 
 
@@ -69,7 +71,7 @@ class Tree:
 
     @classmethod
     def of_patches(cls, offsets: Floats, origins: Floats, nodes: Floats, scales: Floats) -> "Tree":
-        """Over `nodes[channel, tile, node]`, which lie at `origins[tile] + offsets[:, node]`."""
+        """Over `nodes[layer, tile, node]`, which lie at `origins[tile] + offsets[:, node]`."""
         size = min(offsets.shape[1], direct.LONGEST_LEAF)
         corners = (origins[:, None] + offsets.T[::size]).reshape(-1, len(offsets))
         starts = size * spatial_order(corners, scales)
@@ -85,12 +87,15 @@ class Tree:
         log_known: Floats | float = -math.inf,
         excluded: Floats | None = None,
         tally: Floats | None = None,
+        frame: direct.Frame = NO_FRAME,
+        layers: Layers | None = None,
     ) -> Sums:
         """The moments, but for about `tolerance` of the first one or of exp(`log_known`).
 
         Rows that equal a query's `excluded` point are left out, and `tally` gets their weight.
+        A `frame` with anchors takes the powers from the `layers` of the nodes.
         """
-        recipe, rows = recipe_of(moments)
+        recipe, rows = recipe_of(moments, layers)
         values, shifts = np.empty((len(recipe), len(queries))), np.full(len(queries), log_known)
         scratch = aligned_zeros((direct.scratch_size(queries.shape[1], len(recipe)),))
         direct.sum_leaves(
@@ -101,6 +106,7 @@ class Tree:
             bool(metric[direct.SLACK :].any()),
             kernel.code,
             recipe if len(recipe) > 1 else None,  # which compiles to less
+            frame,
             math.log(
                 tolerance / (_SKIPPED_BRANCHES if kernel.is_gaussian else 64 * _SKIPPED_BRANCHES)
             ),
@@ -112,4 +118,5 @@ class Tree:
             np.empty(64, np.int64),
         )
         values = values if len(rows) == 1 else values[rows]
-        return Sums(moments, values, shifts, np.zeros(len(queries)))
+        levers = np.zeros((1, len(queries))) if layers is None else values[len(moments) :]
+        return Sums(moments, values[: len(moments)], shifts, levers)

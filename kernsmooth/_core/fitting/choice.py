@@ -51,7 +51,7 @@ def given_choice(settings: Settings) -> Choice:
 
 
 def selected_choice(problem: Problem, settings: Settings) -> Choice:
-    select = selectors_for(settings.scheme.degree)[str(settings.bandwidth)]
+    select = selectors_for(settings.degree)[str(settings.bandwidth)]
     if problem.sample.totals.n_effective < 1 - 1e-9:
         raise ValueError(
             "The counts sum to less than one row, which gives a selector nothing to work with. "

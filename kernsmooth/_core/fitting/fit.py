@@ -65,14 +65,18 @@ class Fit:
     @cached_property
     def model(self) -> BinnedDensity | LocalRegression:
         settings, (summary, subsample), choice = self.settings, self.record, self.choice
-        bandwidth = choice.bandwidth
-        if choice.correlation is None:
-            bandwidth = narrowest_width(choice, settings)
-            if settings.is_provisional:
-                lattice = settings.query_lattice(bandwidth, subsample.rows.points)
-                summary = merged([summary], lattice)
-        if settings.scheme.degree is not None:
-            return LocalRegression(summary, settings.scheme, bandwidth, self.domain)
+        bandwidth = (
+            choice.bandwidth
+            if choice.correlation is not None
+            else narrowest_width(choice, settings)
+        )
+        if settings.degree is not None:
+            lattice = settings.scheme.lattice(bandwidth, subsample.rows.points)
+            return LocalRegression(
+                summary, settings.scheme, bandwidth, self.domain, settings.degree, lattice
+            )
+        if choice.correlation is None and settings.is_provisional:
+            summary = merged([summary], settings.scheme.lattice(bandwidth, subsample.rows.points))
         is_linear = settings.boundary == "linear" and self.domain.is_bounded
         density = LinearBoundaryDensity if is_linear else BinnedDensity
         return density(summary, settings.scheme, bandwidth, choice.correlation, self.domain)

@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 
 from kernsmooth._core.domain import Domain
-from kernsmooth._core.engine.lattice import Lattice, Scheme
+from kernsmooth._core.engine.accuracy import Scheme
+from kernsmooth._core.engine.grid import Grid
+from kernsmooth._core.engine.lattice import Lattice
+from kernsmooth._core.engine.layers import Channel
 from kernsmooth._core.engine.summary import Summary
-from kernsmooth._core.engine.trend import Line
 from kernsmooth._core.filters import SPLINES
 from kernsmooth._core.fitting.choice import Choice
 from kernsmooth._core.fitting.fit import Fit
+from kernsmooth._core.fitting.migration import subsample_of_format_1, summary_of_format_1
 from kernsmooth._core.fitting.record import Record
+from kernsmooth._core.fitting.resolution import lattice_for
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.kernels import KERNELS
 from kernsmooth._core.sample import Sample, Totals
@@ -31,7 +35,7 @@ def pack_settings(settings: Settings) -> dict[str, Any]:
         "binning": scheme.binning,
         "bins_per_bandwidth": scheme.bins_per_bandwidth,
         "correction": scheme.correction,
-        "degree": scheme.degree,
+        "degree": settings.degree,
         "bounds": "data" if settings.bounds_from_data else settings.domain.bounds,
         "boundary": settings.boundary,
         "period": settings.domain.periods,
@@ -40,7 +44,7 @@ def pack_settings(settings: Settings) -> dict[str, Any]:
 
 
 def _unpack_settings(packed: dict[str, Any]) -> Settings:
-    filtering = (packed[name] for name in ("binning", "bins_per_bandwidth", "correction", "degree"))
+    filtering = packed["binning"], packed["bins_per_bandwidth"], packed["correction"]
     from_data = isinstance(packed["bounds"], str)
     bounds = Domain.open(len(packed["period"])).bounds if from_data else packed["bounds"]
     return Settings(
@@ -52,21 +56,25 @@ def _unpack_settings(packed: dict[str, Any]) -> Settings:
         from_data,
         packed["boundary"],
         packed["whiten"],
+        packed["degree"],
     )
 
 
 def pack_fit(fit: Fit) -> dict[str, Any]:
     summary, (rows, ties, extremes) = fit.record
     packed = pack_settings(fit.settings)
-    for name in ("keys", "nodes", "points", "values", "is_ordered"):
+    for name in ("points", "values", "level", "is_ordered"):
         packed[f"summary.{name}"] = getattr(summary, name)
+    packed["summary.channels"] = np.array(summary.channels)
     parts = {"choice": asdict(fit.choice), "totals": asdict(summary.totals)}
     parts["subsample"] = {name: getattr(rows, name) for name in ("points", "weights", "responses")}
     parts["subsample"]["extremes"] = extremes
     if ties is not None:
         parts["ties"] = ties._asdict()
-    if summary.line is not None:
-        parts["line"] = asdict(summary.line)
+    if (grid := summary.grid) is not None:
+        parts["grid"] = {
+            name: getattr(grid, name) for name in ("keys", "nodes", "anchors", "shear")
+        }
     if summary.lattice is not None:
         parts["lattice"] = vars(summary.lattice) | {"spline": summary.lattice.spline.name}
     for part, fields in parts.items():
@@ -74,29 +82,25 @@ def pack_fit(fit: Fit) -> dict[str, Any]:
     return packed
 
 
-def _from_format_1(glimpse: dict[str, Any]) -> dict[str, Any]:
-    """Its subsample had only points, and extremes only for bounds."""
-    extremes = glimpse["extremes"]
-    return {"points": glimpse["raw_points"], "extremes": extremes if len(extremes) else None}
-
-
 def unpack_fit(packed: dict[str, Any]) -> Fit:
     def part(prefix: str) -> dict[str, Any]:
         names = (name for name in packed if name.startswith(f"{prefix}."))
         return {name.partition(".")[2]: packed[name] for name in names}
 
-    lattice, line, arrays = part("lattice"), part("line"), part("summary")
+    settings, choice = _unpack_settings(packed), Choice(**part("choice"))
+    totals, arrays, lattice = Totals(**part("totals")), part("summary"), None
     if arrays["is_ordered"]:
         arrays["points"] = np.asfortranarray(arrays["points"])
-    summary = Summary(
-        Totals(**part("totals")),
-        Lattice(lattice["scales"], lattice["crowd"], SPLINES[lattice["spline"]])
-        if lattice
-        else None,
-        line=Line(**line) if line else None,
-        **arrays,
-    )
-    raw, ties = part("subsample") or _from_format_1(part("glimpse")), part("ties")
-    rows = Sample(raw["points"], raw.get("weights"), summary.totals, raw.get("responses"))
-    record = Record(summary, Subsample(rows, Ties(**ties) if ties else None, raw["extremes"]))
-    return Fit(_unpack_settings(packed), record, Choice(**part("choice")))
+    if fields := part("lattice"):
+        lattice = Lattice(spline=SPLINES[fields.pop("spline")], **fields)
+    if glimpse := part("glimpse"):
+        subsample = subsample_of_format_1(glimpse, totals)
+        wanted = lattice_for(choice, subsample, settings)
+        summary = summary_of_format_1(arrays, part("line"), totals, lattice, settings, wanted)
+        return Fit(settings, Record(summary, subsample), choice)
+    channels = arrays["channels"] = tuple(map(Channel._make, arrays["channels"].tolist()))
+    grid = Grid(lattice, channels, **part("grid")) if lattice and part("grid") else None
+    raw, ties = part("subsample"), part("ties")
+    rows = Sample(raw["points"], raw["weights"], totals, raw["responses"])
+    subsample = Subsample(rows, Ties(**ties) if ties else None, raw["extremes"])
+    return Fit(settings, Record(Summary(totals, lattice, grid, **arrays), subsample), choice)

@@ -13,7 +13,6 @@ from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.merging import merged
 from kernsmooth._core.engine.summary import Summary, summarise
-from kernsmooth._core.engine.trend import reference_line
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors.problem import Problem
@@ -26,14 +25,13 @@ class Record(NamedTuple):
 
     @property
     def n_bytes(self) -> int:
-        arrays = self.summary.nodes, self.summary.points, self.summary.values
-        return sum(array.nbytes for array in arrays) + self.subsample.n_bytes
+        return self.summary.n_bytes + self.subsample.n_bytes
 
 
 def subsample_for(settings: Settings, sample: Sample) -> Subsample:
     """As much of a subsample as the fit will read."""
     with_ties = settings.selects and not settings.follows_rule
-    if with_ties or sample.responses is not None or settings.scheme.follows_detail:
+    if with_ties or sample.responses is not None or settings.scheme.follows_bands:
         if with_ties:
             sample = replace(sample, points=settings.domain.wrapped(sample.points))
         subsample = subsample_of(sample, with_ties)
@@ -54,15 +52,9 @@ def subsample_for(settings: Settings, sample: Sample) -> Subsample:
 def summary_for(
     settings: Settings, lattice: Lattice | None, sample: Sample, earlier: Summary | None = None
 ) -> Summary:
-    """Summarise rows; the `earlier` rows of a stream lend their line and their tiles."""
-    line, keys = (None, None) if earlier is None else (earlier.line, earlier.keys)
-    if sample.responses is not None and line is not None:
-        line = line.suited_to(sample.points, sample.responses)
-    elif sample.responses is not None:
-        can_slope = (settings.domain.periods == 0) & bool(settings.scheme.degree)
-        line = reference_line(sample.points, sample.responses, can_slope)
+    """Summarise rows; the `earlier` rows of a stream lend their level and their tiles."""
     admit = None if settings.domain.is_open else settings.domain.admitted
-    return summarise(sample, lattice, line, admit, keys)
+    return summarise(sample, lattice, settings.channels, admit, earlier)
 
 
 def joint_summary(summaries: Sequence[Summary]) -> Summary:
@@ -95,5 +87,9 @@ def problem_of(record: Record, settings: Settings) -> Problem:
     if not settings.follows_rule:
         noise = noise_of(evidence, settings.weighting)
     return Problem(
-        **vars(evidence), scheme=settings.scheme, noise=noise, boundary=settings.boundary
+        **vars(evidence),
+        scheme=settings.scheme,
+        noise=noise,
+        boundary=settings.boundary,
+        degree=settings.degree or 0,
     )

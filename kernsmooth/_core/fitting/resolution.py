@@ -49,14 +49,14 @@ def narrowest_width(choice: Choice, settings: Settings) -> Floats:
 def coarseness(summary: Summary, choice: Choice, settings: Settings) -> Floats:
     """How many times too wide the bins are for the promise, along each feature; at least 1."""
     needed = settings.scheme.lattice(narrowest_width(choice, settings))
-    if not len(summary.keys) or summary.lattice is None or needed is None:
+    if summary.grid is None or needed is None:
         return np.ones(1)
-    ratios = np.array(needed.scales) * settings.least_headroom / summary.lattice.scales
+    ratios = np.array(needed.scales) * settings.least_headroom / summary.grid.lattice.scales
     return np.where(ratios > 1 + 1e-9, ratios, 1.0)
 
 
 def lacks_headroom(summary: Summary, wanted: Lattice | None) -> bool:
     """Whether the bins leave less than half the wanted room for later batches."""
-    if not len(summary.keys) or summary.lattice is None:
+    if summary.grid is None:
         return False
-    return wanted is None or np.divide(wanted.scales, summary.lattice.scales).max() > 2
+    return wanted is None or np.divide(wanted.scales, summary.grid.lattice.scales).max() > 2

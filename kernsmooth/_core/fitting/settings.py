@@ -6,8 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from kernsmooth._core.domain import Domain
-from kernsmooth._core.engine.detail import detail
-from kernsmooth._core.engine.lattice import Lattice, Scheme
+from kernsmooth._core.engine.accuracy import Scheme
+from kernsmooth._core.engine.lattice import Lattice
+from kernsmooth._core.engine.layers import WEIGHT_ONLY, Channels
+from kernsmooth._core.regression.accuracy import OF_CURVES, OF_LINES, resolving
+from kernsmooth._core.responses import response_channels
 from kernsmooth._core.rules import RULES
 from kernsmooth._loops.jit import Floats
 
@@ -33,6 +36,16 @@ class Settings:
     bounds_from_data: bool = False
     boundary: str = "reflect"
     whiten: bool = False
+    degree: int | None = None  # of a regression's local polynomial; None for a density
+
+    def __post_init__(self) -> None:
+        if self.degree is not None:  # a regression asks more of its sums
+            accuracy = OF_LINES if self.degree < 2 else OF_CURVES
+            object.__setattr__(self, "scheme", replace(self.scheme, accuracy=accuracy))
+
+    @property
+    def channels(self) -> Channels:
+        return WEIGHT_ONLY if self.degree is None else response_channels(self.degree)
 
     @property
     def selects(self) -> bool:
@@ -60,26 +73,18 @@ class Settings:
             return False
         return not self.selects or n_rows >= _ROWS_BEFORE_BINNING[n_features - 1]
 
-    def query_lattice(self, bandwidth: Floats, raw_points: Floats) -> Lattice | None:
-        """The coarsest lattice that keeps the promise."""
-        if self.scheme.follows_detail and self.scheme.is_binned(len(bandwidth)):
-            if len(raw_points) > 1024:
-                rows = np.arange(1024) * 0.6180339887498949 % 1 * len(raw_points)
-                raw_points = raw_points[rows.astype(np.int64)]
-            factors = self.scheme.afforded(detail(raw_points, bandwidth))
-            return None if factors is None else self.scheme.lattice(bandwidth / factors)
-        return self.scheme.lattice(bandwidth)
-
     def stored_lattice(self, bandwidth: Floats, raw_points: Floats, n_rows: int) -> Lattice | None:
         """The lattice to summarise on. A provisional one has widths 2**k, so that any two merge."""
-        lattice, index = self.query_lattice(bandwidth, raw_points), len(bandwidth) - 1
+        lattice, index = self.scheme.lattice(bandwidth, raw_points), len(bandwidth) - 1
+        if lattice is not None and self.degree is not None and self.scheme.keeps_promise:
+            lattice = resolving(lattice, raw_points)
         if lattice is None or not self.is_provisional:
             return lattice
         if not self.bins(n_rows):
             return None
         scales = np.array(lattice.scales) * self.least_headroom
         if self.selects:
-            is_plain = self.scheme.kernel.is_gaussian and self.scheme.degree is None
+            is_plain = self.scheme.kernel.is_gaussian and self.degree is None
             scales *= (_DENSITY_HEADROOM if is_plain else _OTHER_HEADROOM)[index]
             scales *= max(self.adjust, 1.0)  # the selector looks at its own, narrower bandwidth
             scales = 2 ** np.ceil(np.log2(scales))

@@ -8,49 +8,74 @@ from functools import cached_property
 import numpy as np
 
 from kernsmooth._core.domain import Domain
+from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._core.engine.images import Images
-from kernsmooth._core.engine.lattice import Scheme
+from kernsmooth._core.engine.lattice import Lattice
+from kernsmooth._core.engine.layers import WEIGHT
+from kernsmooth._core.engine.merging import merged
 from kernsmooth._core.engine.moments import Moment, Moments, Sums, slope_moments
-from kernsmooth._core.engine.summary import (
-    RESIDUAL,
-    SQUARED_RESIDUAL,
-    SQUARED_WEIGHT,
-    WEIGHT,
-    Summary,
-)
+from kernsmooth._core.engine.shear import basis_of, mapped, shear_of
+from kernsmooth._core.engine.summary import Summary
 from kernsmooth._core.engine.sums import KernelSums, Rows
 from kernsmooth._core.kernels import GAUSSIAN
-from kernsmooth._core.regression.global_fit import GlobalFit, global_fit
+from kernsmooth._core.regression.accuracy import GRAIN, PHAMS_NOISE, ROUNDING
+from kernsmooth._core.regression.global_line import global_line, less_line
 from kernsmooth._core.regression.polynomial import LocalFit, terms_of
+from kernsmooth._core.responses import RESIDUAL, SQUARED_RESIDUAL, SQUARED_WEIGHT
 from kernsmooth._core.threads import spans
 from kernsmooth._loops.jit import Floats
 
+_POINTS_IN_CACHE = 2**15
 _MOST_SUMS = 2**22  # held at once, where they cannot be used as they come
 
 
 class LocalRegression:
-    """The summary's own line, plus a global line and a local polynomial fitted to the rest."""
+    """One global line, plus a local polynomial fitted to the rest.
 
-    def __init__(self, summary: Summary, scheme: Scheme, bandwidth: Floats, domain: Domain) -> None:
-        assert summary.line is not None and scheme.degree is not None
-        self.domain, self._line = domain, summary.line
-        self._sums = KernelSums(summary, scheme, bandwidth)
-        self.summary, self._scheme, self._bandwidth = self._sums.summary, scheme, bandwidth
-        self._terms = terms_of(summary.n_features, scheme.degree)
+    The summary may be finer than the bandwidth needs, and binned for a higher degree. Its sums are
+    taken on the `lattice`, which is by default the coarsest that serves.
+    """
+
+    def __init__(
+        self,
+        summary: Summary,
+        scheme: Scheme,
+        bandwidth: Floats,
+        domain: Domain,
+        degree: int,
+        lattice: Lattice | None = None,
+    ) -> None:
+        self.summary, self.domain = summary, domain
+        self._scheme, self._bandwidth = scheme, bandwidth
+        self._terms = terms_of(summary.n_features, degree)
+        self._can_slope = (domain.periods == 0) & (degree > 0)
+        coarse = merged([summary], lattice or scheme.lattice(bandwidth))
+        self._shear = _shear_for(coarse, scheme, bandwidth) if self._can_slope.all() else None
+        coarse = coarse.ordered()
+        if coarse.grid is not None:
+            coarse = replace(coarse, grid=coarse.grid.with_shear(self._shear))
+        self._line = global_line(coarse, self._can_slope, bandwidth, self._shear)
+        self._sums = KernelSums(
+            less_line(coarse, self._line, bandwidth), scheme, bandwidth, self._shear
+        )
 
     def predict(self, points: Floats) -> Floats:
-        return self._evaluate(points, (), 1, self._prediction, in_full=False)[0]
+        return self._with_line(
+            points, self._evaluate(points, (), 1, lambda fit: fit.values, False)
+        )[0]
 
     def gradient(self, points: Floats) -> Floats:
         """The local polynomial's slopes; for a local constant, which has none, its derivative."""
         n_features = len(self._bandwidth)
         if len(self._terms) > 1:
             slopes = self._evaluate(
-                points, (), n_features, lambda _, fit: fit.coefficients()[:n_features]
+                points, (), n_features, lambda fit: fit.coefficients()[:n_features]
             )
-            return slopes.T / self._bandwidth + self._line.slopes
+            return mapped(
+                basis_of(self._shear, 1 / self._bandwidth).T, slopes.T + self._line.slopes
+            )
 
-        def derivative(_: Floats, fit: LocalFit) -> Floats:
+        def derivative(fit: LocalFit) -> Floats:
             of_weight, of_residual = fit.means(2 + np.arange(2 * n_features).reshape(2, -1))
             return of_residual - fit.values * of_weight
 
@@ -68,13 +93,13 @@ class LocalRegression:
         extra = tuple(Moment(m.powers, channel, "squared") for m in self._terms.design_moments)
         extra += (Moment(extra[0].powers, SQUARED_RESIDUAL),)
         per_row = 1 / totals.unit if totals.are_counts else 1.0
-        n_slopes = self._line.can_slope.sum()
+        n_slopes = self._can_slope.sum()
         global_dof = max(totals.n_effective - 1 - n_slopes, 1.0)
-        global_noise = self._global.residual_variance * totals.n_effective / global_dof
+        global_noise = self._line.residual_variance * totals.n_effective / global_dof
 
-        def errors(points: Floats, fit: LocalFit) -> Floats:
-            factor, absorbed = (per_row * part for part in fit.variance_factors(first))
-            local_rows = fit.sums.values[0] / (per_row * fit.means(first))
+        def errors(fit: LocalFit) -> Floats:
+            factor, absorbed, of_mean = (per_row * part for part in fit.variance_factors(first))
+            local_rows = 1 / of_mean
             dof = np.maximum(1 - absorbed, 0.0) * local_rows
             # Where the window leaves less than one degree of freedom, the global noise fills in.
             borrowed = np.maximum(1 - dof, 0.0)
@@ -82,48 +107,28 @@ class LocalRegression:
             noise = (squares + borrowed * global_noise) / (dof + borrowed)
             variance = factor * noise + self._line_variance(fit) * global_noise
             dof = (dof + borrowed) ** 2 / (dof + borrowed**2 / global_dof)  # Satterthwaite's
-            return np.array([self._prediction(points, fit), variance, noise, dof])
+            return np.array([fit.values, variance, noise, dof])
 
-        return self._evaluate(points, extra, 4, errors)
+        return self._with_line(points, self._evaluate(points, extra, 4, errors))
 
     def fit_and_leverage(self, points: Floats) -> Floats:
         """Rows: the fit, and the weight in it of a row of unit weight at that point."""
 
-        def both(points: Floats, fit: LocalFit) -> Floats:
-            return np.array([self._prediction(points, fit), fit.leverage()])
+        def both(fit: LocalFit) -> Floats:
+            return np.array([fit.values, fit.leverage()])
 
-        return self._evaluate(points, (), 2, both)
+        return self._with_line(points, self._evaluate(points, (), 2, both))
 
     @cached_property
     def effective_dof(self) -> float:
         """The trace of the smoother matrix."""
-        points, values = self.design()
+        points, weights = self.summary.spread_rows()
         # A row's own images add to its weight once the kernel spans a period.
         kernel, metric = self._scheme.kernel, 1 / self._bandwidth
         origin = np.zeros((1, len(metric)))
         own = self._images.summed(origin, lambda _, at, known: Sums.of_kernel(kernel, at * metric))
-        trace = np.einsum("i,i", values[WEIGHT], self.fit_and_leverage(points)[1])
+        trace = np.einsum("i,i", weights, self.fit_and_leverage(points)[1])
         return float(trace * np.exp(own.log_weight()[0]))
-
-    def design(self) -> tuple[Floats, Floats]:
-        """Points and channels that stand for the rows: the summary's, with binning undone.
-
-        Each node moves towards the local mean until the spline's variance is gone, so the nodes
-        around a tie gather on it.
-        """
-        points, values, n_nodes = self.summary.as_rows()
-        if n_nodes and len(self._terms) > 1 and self.summary.lattice is not None:
-            blur = self.summary.lattice.spline.variance / self._sums.bins[:, None] ** 2
-            linear = 1 + np.arange(len(blur))
-
-            def moves(_: Floats, fit: LocalFit) -> Floats:
-                means = fit.means(self._terms.gram[0, linear])
-                spread = np.maximum(fit.means(self._terms.gram[linear, linear]) - means**2, 0.0)
-                return means * (1 - np.sqrt(spread / (spread + blur)))
-
-            nodes = points[:n_nodes]
-            nodes += self._evaluate(nodes, (), len(blur), moves, in_full=False).T * self._bandwidth
-        return points, values
 
     def limits(self) -> Floats:
         """The range of the data, or the period; a constant feature gets a bandwidth each way."""
@@ -131,27 +136,30 @@ class LocalRegression:
         limits += np.outer(self._bandwidth * (limits[:, 0] == limits[:, 1]), [-1, 1])
         return np.where(np.isfinite(self.domain.box), self.domain.box, limits)
 
-    def _prediction(self, points: Floats, fit: LocalFit) -> Floats:
-        values = fit.values + self._line.rise(points) if self._line.slopes.any() else fit.values
-        return values + self._line.level
+    def _with_line(self, points: Floats, results: Floats) -> Floats:
+        """Add the line to the first row, and then the level, which may dwarf the rest."""
+        for span in spans(len(points), _POINTS_IN_CACHE):
+            results[0, span] += self._line.at(points[span])
+        results[0] += self.summary.level
+        return results
 
     def _evaluate(
         self,
         points: Floats,
         extra: Moments,
         n_results: int,
-        compute: Callable[[Floats, LocalFit], Floats],
+        compute: Callable[[LocalFit], Floats],
         in_full: bool = True,
     ) -> Floats:
-        """`compute(points, fit)` in chunks, with the `extra` moments after the fit's own."""
+        """`compute(fit)` in chunks, with the `extra` moments after the fit's own."""
         moments, results = self._terms.moments + extra, np.empty((n_results, len(points)))
-        points, noise, trend = self.domain.wrapped(points), self._noise, self._trend
+        points, doubt = self.domain.wrapped(points), self._doubt
 
         def use(rows: Rows, sums: Sums) -> None:
             if self._scheme.kernel.is_compact:
                 self._fill_empty_windows(points[rows], sums)
-            fit = LocalFit(sums, self._terms, noise, trend, in_full)
-            results[:, rows] = compute(points[rows], fit)
+            fit = LocalFit(sums, self._terms, doubt, self._grain(points[rows]), in_full)
+            results[:, rows] = compute(fit)
 
         if self.domain.is_open:
             self._sums.visit(points, moments, use)
@@ -164,6 +172,14 @@ class LocalRegression:
                     ),
                 )
         return results
+
+    def _grain(self, points: Floats) -> Floats:
+        """The squared rounding of the features that each sheared one is a difference of."""
+        if self._shear is None:
+            return np.empty((0, len(points)))
+        basis = np.abs(basis_of(self._shear, 1 / self._bandwidth))
+        basis[np.count_nonzero(basis, axis=1) == 1] = 0.0
+        return (GRAIN * mapped(basis, np.abs(points) + self._bandwidth).T.clip(max=1e40)) ** 2
 
     def _fill_empty_windows(self, points: Floats, sums: Sums) -> None:
         """A compact window with no rows gives way to a Gaussian one, which finds the nearest."""
@@ -183,13 +199,14 @@ class LocalRegression:
         if len(self._terms) == 1:
             return 0.0
         linear = self._terms.gram[0, 1 : 1 + len(self._bandwidth)]
-        offsets = fit.means(linear) * self._bandwidth[:, None] * (1 - fit.slope_scale)
-        variance = np.einsum("aq,ab,bq->q", offsets, self._global.precision, offsets)
+        offsets = fit.means(linear) * (1 - fit.slope_scale)
+        variance = np.einsum("aq,ab,bq->q", offsets, self._line.precision, offsets)
         return np.maximum(variance, 0.0) / self.summary.totals.n_effective
 
     @cached_property
     def _stand_in(self) -> KernelSums:
-        return KernelSums(self.summary, replace(self._scheme, kernel=GAUSSIAN), self._bandwidth)
+        scheme = replace(self._scheme, kernel=GAUSSIAN)
+        return KernelSums(self._sums.summary, scheme, self._bandwidth, self._shear)
 
     @cached_property
     def _images(self) -> Images:
@@ -197,18 +214,19 @@ class LocalRegression:
         return Images(self.domain, self._scheme.kernel, self._bandwidth, log_bound)
 
     @cached_property
-    def _global(self) -> GlobalFit:
-        return global_fit(self.summary, self._line.can_slope)
+    def _doubt(self) -> Floats:
+        """Along each axis, the share of the sums' levers that is uncertain."""
+        nodes = self._sums.nodes
+        if nodes is not None and not self._scheme.keeps_promise:
+            return PHAMS_NOISE / nodes.bins**4
+        return np.full(
+            len(self._bandwidth) * (nodes is not None or self._shear is not None), ROUNDING
+        )
 
-    @cached_property
-    def _trend(self) -> Floats:
-        trend = np.zeros(len(self._terms))
-        if len(trend) > 1:
-            trend[1 : 1 + len(self._bandwidth)] = self._global.slopes * self._bandwidth
-        return trend
 
-    @cached_property
-    def _noise(self) -> Floats:
-        if not len(self.summary.keys):
-            return np.zeros((len(self._terms), 0))
-        return self._terms.binning_noise(self._sums.bins)
+def _shear_for(summary: Summary, scheme: Scheme, bandwidth: Floats) -> Floats | None:
+    if summary.grid is not None:
+        return summary.grid.shear if scheme.keeps_promise else None
+    if summary.n_features == 1:
+        return None
+    return shear_of(summary.points[summary.values[WEIGHT] > 0], 1 / bandwidth)

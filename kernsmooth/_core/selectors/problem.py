@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kernsmooth._core.description.evidence import Evidence
 from kernsmooth._core.description.noise import Noise
-from kernsmooth._core.engine.lattice import Scheme
+from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._loops.jit import Floats
 
 
@@ -21,6 +21,7 @@ class Problem(Evidence):
     scheme: Scheme
     noise: Noise  # of the joint rows; a rule of thumb is given independent ones
     boundary: str = "reflect"  # a density's correction at its bounds
+    degree: int = 0  # of a regression's local polynomial
 
 
 class Selection(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernsmooth._core.density.model import BinnedDensity
 from kernsmooth._core.domain import Domain
-from kernsmooth._core.engine.lattice import Scheme
+from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._core.engine.summary import summarise
 from kernsmooth._core.kernels import GAUSSIAN
 from kernsmooth._core.selectors.density.margin import Margin

@@ -8,7 +8,7 @@ import numpy as np
 from kernsmooth._core.description.features import describe
 from kernsmooth._core.description.groups import Groups
 from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
-from kernsmooth._core.engine.trend import inverse_covariance
+from kernsmooth._core.regression.global_line import line_through
 from kernsmooth._core.selectors.problem import Problem
 from kernsmooth._loops.jit import Floats
 
@@ -63,7 +63,7 @@ def table_of(problem: Problem, rows: Groups, varies: np.ndarray) -> Table:
     if problem.n_nodes:  # the rows not seen lie between those that are
         spacings *= len(seen) / problem.sample.totals.n_rows
     rows, units, deviations = _standardised(rows, centres, extents)
-    degree, periods = problem.scheme.degree or 0, problem.domain.periods[varies] / units
+    degree, periods = problem.degree, problem.domain.periods[varies] / units
     rounding_noise = 1e-14 * _total_squares(rows) + 1e-280 * rows.weights.sum()
     rows = _less_line(rows, (periods == 0) & (degree > 0))
     ceilings = _ceilings(np.minimum(deviations, 1.5 * extents / units), periods)
@@ -120,9 +120,6 @@ def _total_squares(rows: Groups) -> float:
 
 
 def _less_line(rows: Groups, can_slope: np.ndarray) -> Groups:
-    shares = rows.weights / rows.weights.sum()
-    table = np.array([*rows.points.T, rows.means - rows.means[0]])
-    table -= np.einsum("an,n->a", table, shares)[:, None]
-    products = np.einsum("an,bn->ab", table * shares, table)
-    slopes = inverse_covariance(products[:-1, :-1], can_slope) @ products[-1, :-1]
-    return rows._replace(means=table[-1] - np.einsum("an,a->n", table[:-1], slopes))
+    means = rows.means - rows.means[0]
+    line = line_through(rows.points, rows.weights * means ** np.c_[[0, 1, 2]], can_slope)
+    return rows._replace(means=means - line.at(rows.points))

@@ -1,0 +1,92 @@
+"""The binned part of a summary: tiles, and the sums on their nodes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kernsmooth._core.engine.lattice import Lattice
+from kernsmooth._core.engine.layers import WEIGHT, Channels, Layers, layers_of
+from kernsmooth._core.engine.shear import basis_of, mapped
+from kernsmooth._core.engine.tiles import Tiles, patch_nodes, tile_side
+from kernsmooth._loops.jit import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Each operation is exact: it gives what binning the rows in that way would have given."""
+
+    lattice: Lattice
+    channels: Channels
+    keys: Integers  # (n_tiles, n_features)
+    nodes: Floats  # (n_layers, n_tiles, patch_size)
+    # Where the layers have powers of position: a row amid each tile's rows, from which they are
+    # taken. They then keep their digits, however narrow a cluster the tile holds.
+    anchors: Floats  # (n_tiles, n_features)
+    shear: Floats | None = None
+
+    @property
+    def layers(self) -> Layers:
+        return layers_of(self.channels, self.keys.shape[1])
+
+    @property
+    def basis(self) -> Floats:
+        """From an offset in the data's units to a position z."""
+        return basis_of(self.shear, self.lattice.scales)
+
+    def corners(self) -> Floats:
+        """Of the tiles, in the data's units."""
+        return self.keys * tile_side(self.keys.shape[1]) / self.lattice.scales
+
+    def node_offsets(self) -> Floats:
+        """From a tile's corner to its nodes: (n_features, patch_size)."""
+        return patch_nodes(self.keys.shape[1]) * self.lattice.bin_widths[:, None]
+
+    def tile_weights(self) -> Floats:
+        return self.nodes[WEIGHT].sum(axis=1)
+
+    def centroids(self, tile: Integers, node: Integers) -> Floats:
+        """The mean place of the rows on each of these nodes, which must have weight."""
+        return self.anchors[tile] + self._in_units(self._means(1, tile, node).T)
+
+    def deviations(self, tile: Integers, node: Integers) -> Floats:
+        """For each node, a step whose square is on average the covariance of its rows."""
+        means = self._means(1, tile, node)
+        covariances = (self._means(2, tile, node) - means * means[:, None]).T
+        variances, directions = np.linalg.eigh(covariances)
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], variances.shape)
+        return self._in_units(
+            np.einsum("nab,nb->na", directions, signs * np.sqrt(variances.clip(0)))
+        )
+
+    def _means(self, order: int, tile: Integers, node: Integers) -> Floats:
+        """Of the products of `order` coordinates of z, on each node: an axis for each factor."""
+        n_features = self.keys.shape[1]
+        layers = np.empty((n_features,) * order, np.int64)
+        for axes in np.ndindex(layers.shape):
+            layers[axes] = self.layers.numbers[WEIGHT, tuple(map(axes.count, range(n_features)))]
+        return self.nodes[layers[..., None], tile, node] / self.nodes[WEIGHT, tile, node]
+
+    def _in_units(self, positions: Floats) -> Floats:
+        offsets = positions * self.lattice.bin_widths
+        return offsets if self.shear is None else mapped(np.linalg.inv(self.shear), offsets)
+
+    def with_shear(self, shear: Floats | None) -> "Grid":
+        if shear is self.shear or np.array_equal(shear, self.shear):  # type: ignore[arg-type]
+            return self
+        widths = self.lattice.bin_widths
+        change = basis_of(shear, 1 / widths) * widths @ np.linalg.inv(self.basis * widths)
+        nodes = np.tensordot(self.layers.substitution(change), self.nodes, 1)
+        return replace(self, nodes=nodes, shear=shear)
+
+    def with_anchors(self, anchors: Floats) -> "Grid":
+        if not self.layers.have_powers:
+            return self
+        nodes = self.layers.shifted(self.nodes, mapped(self.basis, self.anchors - anchors))
+        return replace(self, nodes=nodes, anchors=anchors)
+
+
+def heaviest_anchors(keys: Integers, anchors: Floats, weights: Floats) -> Floats:
+    """For each of some tiles, the anchor of the heaviest one with the same key."""
+    order = np.argsort(-weights, kind="stable")
+    numbers = Tiles.of_keys(keys[order]).find_keys(keys)
+    return anchors[order[np.unique(numbers[order], return_index=True)[1]]][numbers]

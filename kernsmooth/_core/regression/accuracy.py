@@ -1,0 +1,52 @@
+"""What the regression's accuracy promise asks of the sums. `benchmarks/accuracy.py` measures it."""
+
+import math
+from dataclasses import replace
+
+from kernsmooth._core.engine.accuracy import Accuracy
+from kernsmooth._core.engine.lattice import Lattice
+from kernsmooth._loops.jit import Floats
+
+# Only the kernel's weights are approximated, so the figures hold however the rows lie.
+OF_LINES = Accuracy(
+    {
+        "gaussian": ((8, 8), (3, 32), (2, 48)),
+        "exponential": ((64, 32), (4, 100), (3, 200)),
+        "tophat": ((1024, 200), (8, 4000), (6, 12_000)),
+        "other": ((256, 256), (8, 400), (6, 600)),
+    },
+    # A local slope can rest on rows whose weights are the square of its tolerance.
+    gaussian_tolerances=(1e-9, 1e-6, 1e-5),
+    exact_tolerance=1e-24,
+    fringe=1e-2,  # the blur at a kernel's edge upsets slopes more than it does a density
+    other_parts=(1, 4, 2),
+)
+# Higher degrees lean on rows farther out, whose weights are less exact.
+OF_CURVES = replace(
+    OF_LINES, resolutions=OF_LINES.resolutions | {"gaussian": ((12, 8), (4, 32), (2.5, 48))}
+)
+
+_BINS_ACROSS = (32, 8, 6)  # the rows' range, for one, two and three features
+_MOST_DOUBLINGS = 30
+_ROWS_FOR_RANGE = 256
+
+# What is uncertain in a power sum, as a share of its size about the point where it was worked out.
+ROUNDING = 1e-12  # of adding millions of rows
+PHAMS_NOISE = 0.08  # over (h/b)**4: a cubic spline misses a 720th of the fourth derivative
+GRAIN = 1e-14  # of the features that a sheared one is a difference of: fifty times their last digit
+
+
+def resolving(lattice: Lattice, points: Floats) -> Lattice:
+    """Finer by powers of two, until nodes can stand in for these rows however wide the kernel."""
+    if not len(points):
+        return lattice
+    scales = []
+    for column, scale in zip(
+        points[:: len(points) // _ROWS_FOR_RANGE + 1].T, lattice.scales, strict=True
+    ):
+        across = (
+            (float(column.max()) - float(column.min())) * scale / _BINS_ACROSS[points.shape[1] - 1]
+        )
+        doublings = math.ceil(-math.log2(across)) if 0 < across < 1 else 0
+        scales.append(scale * 2.0 ** min(doublings, _MOST_DOUBLINGS))
+    return replace(lattice, scales=tuple(scales))
