@@ -1,6 +1,7 @@
-"""Vectors of float64 for the loops, which LLVM maps to the machine's own instructions.
+"""Vectors of floats for the loops, which LLVM maps to the machine's own instructions.
 
 Vectors take `+ - * /`, mixed with scalars, and comparisons, which give masks for `where`.
+They hold float64, but for those from `load_singles`, whose arithmetic is in float32.
 Loads and stores address a C-contiguous array by flat position, and honour bounds checking.
 """
 
@@ -17,14 +18,18 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 intrinsic: Callable[..., Any] = extending.intrinsic  # whose results take other arguments
 Vector = Any  # how compiled code annotates a vector
 
-_DOUBLE, _INT32, _INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+_DOUBLE, _SINGLE = ir.DoubleType(), ir.FloatType()
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _AHEAD = 512  # rows: the loops read in bursts, which the processor's own prefetching misses
 _FUSE = ("contract",)  # a * b + c may round once; NaN and the order of sums are respected
+# 2**x between -1/2 and 1/2, highest power first: the interpolant at Chebyshev's points.
+_EXP2_SERIES = (0.0096663685, 0.055921976, 0.24022349, 0.69312105, 1.0)
 
 
 class _VectorType(types.Type):
     def __init__(self, lanes: int, element: ir.Type = _DOUBLE) -> None:
-        self.lanes = lanes
+        self.lanes, self.element = lanes, element
+        self.scalar = types.float32 if element == _SINGLE else types.float64
         self.llvm = ir.VectorType(element, lanes)
         super().__init__(name=f"Vector({lanes} x {element})")
 
@@ -43,25 +48,28 @@ def _splat(builder: Any, scalar: Any, lanes: int) -> Any:
 
 def _call(builder: Any, name: str, *operands: Any) -> Any:
     kind = operands[0].type
-    suffix = f"v{kind.count}f64" if isinstance(kind, ir.VectorType) else "f64"
+    suffix = f"v{kind.count}{kind.element.intrinsic_name}"
     prototype = ir.FunctionType(kind, [operand.type for operand in operands])
     function = cgutils.get_or_insert_function(builder.module, prototype, f"llvm.{name}.{suffix}")
     return builder.call(function, operands)
 
 
-def _lanewise(key: Any, arity: int, emit: Callable[..., Any], element: ir.Type = _DOUBLE) -> Any:
+def _lanewise(key: Any, arity: int, emit: Callable[..., Any], element: Any = None) -> Any:
     """Teach Numba `key` on vectors: `emit(builder, *operands)` gets scalars broadcast."""
 
     def result(*kinds: Any) -> Any:
-        lanes = [kind.lanes for kind in kinds if isinstance(kind, _VectorType)]
-        return _VectorType(lanes[0], element) if lanes else None
+        vectors = [kind for kind in kinds if isinstance(kind, _VectorType)]
+        if not vectors:
+            return None
+        is_single = any(vector.element == _SINGLE for vector in vectors)
+        return _VectorType(vectors[0].lanes, element or (_SINGLE if is_single else _DOUBLE))
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = signature.return_type.lanes
+        lanes, scalar = signature.return_type.lanes, signature.return_type.scalar
         operands = [
             value
             if isinstance(kind, _VectorType)
-            else _splat(builder, context.cast(builder, value, kind, types.float64), lanes)
+            else _splat(builder, context.cast(builder, value, kind, scalar), lanes)
             for value, kind in zip(values, signature.args, strict=True)
         ]
         return emit(builder, *operands)
@@ -111,6 +119,22 @@ def _exp(builder: Any, x: Any, degree: int = 11) -> Any:
     return builder.select(builder.fcmp_ordered(">", x, constant(-708.0)), value, constant(0.0))
 
 
+def _single_exp2(builder: Any, x: Any) -> Any:
+    """2**x in float32, for x below 127, to a relative 4e-6. It levels off at 2**-100."""
+    kind, integers = x.type, ir.VectorType(_INT32, x.type.count)
+
+    def constant(value: float) -> Any:
+        return kind([value] * kind.count)
+
+    x, rounder = _choice(">")(builder, x, constant(-100.0)), constant(1.5 * 2**23 + 127)
+    biased = builder.fadd(x, rounder)
+    rest, series = builder.fsub(x, builder.fsub(biased, rounder)), constant(_EXP2_SERIES[0])
+    for term in _EXP2_SERIES[1:]:
+        series = _call(builder, "fmuladd", series, rest, constant(term))
+    bits = builder.shl(builder.bitcast(biased, integers), integers([23] * kind.count))
+    return builder.fmul(series, builder.bitcast(bits, kind))
+
+
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     _lanewise(getattr(operator, _name), 2, _arithmetic(_instruction))
     _lanewise(getattr(operator, f"i{_name}"), 2, _arithmetic(_instruction))
@@ -120,6 +144,7 @@ _lanewise(operator.neg, 1, lambda builder, a: builder.fneg(a))
 
 exp = _function(1, _exp)
 rough_exp = _function(1, lambda builder, a: _exp(builder, a, 5))  # to a relative 4e-6
+single_exp2 = _function(1, _single_exp2)
 sqrt = _function(1, lambda builder, a: _call(builder, "sqrt", a))
 floor = _function(1, lambda builder, a: _call(builder, "floor", a))
 # a * b + c, rounded once on every machine
@@ -129,17 +154,30 @@ maximum = _function(2, _choice(">"))
 where = _function(3, lambda builder, mask, a, b: builder.select(mask, a, b))
 
 
+def _folded(builder: Any, vector: Any, combine: Callable[..., Any], lanes: int) -> Any:
+    while (half := vector.type.count // 2) >= lanes:
+        picks = (ir.VectorType(_INT32, half)(list(range(s, s + half))) for s in (0, half))
+        vector = combine(builder, *(builder.shuffle_vector(vector, vector, p) for p in picks))
+    return vector
+
+
 def _reduction(combine: Callable[..., Any]) -> Any:
     """Fold a vector to a scalar by halves."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = values[0]
-        while (half := vector.type.count // 2) > 0:
-            picks = (ir.VectorType(_INT32, half)(list(range(s, s + half))) for s in (0, half))
-            vector = combine(builder, *(builder.shuffle_vector(vector, vector, p) for p in picks))
-        return builder.extract_element(vector, _INT32(0))
+        return builder.extract_element(_folded(builder, values[0], combine, 1), _INT32(0))
 
-    return intrinsic(lambda typing, vector: (types.float64(vector), emit))
+    return intrinsic(lambda typing, vector: (vector.scalar(vector), emit))
+
+
+@intrinsic
+def totals8(typing: Any, vector: Any) -> Any:
+    """A longer vector, added up by halves to eight lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _folded(builder, values[0], _arithmetic("fadd"), 8)
+
+    return _VectorType(8)(vector), emit
 
 
 total = _reduction(_arithmetic("fadd"))
@@ -166,19 +204,19 @@ def _prefetch(builder: Any, address: Any) -> None:
     )
 
 
-def _is_flat(array: Any) -> bool:
-    return array.layout == "C" and array.dtype == types.float64
+def _is_flat(array: Any, vector: _VectorType) -> bool:
+    return array.layout == "C" and array.dtype == vector.scalar
 
 
-def _loader(lanes: int) -> Any:
-    vector = _VectorType(lanes)
+def _loader(lanes: int, element: ir.Type = _DOUBLE) -> Any:
+    vector = _VectorType(lanes, element)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature, values, _INT64(lanes))
-        return builder.load(builder.bitcast(address, vector.llvm.as_pointer()), align=8)
+        return builder.load(builder.bitcast(address, vector.llvm.as_pointer()), align=4)
 
     return intrinsic(
-        lambda typing, array, at: (vector(array, at), emit) if _is_flat(array) else None
+        lambda typing, array, at: (vector(array, at), emit) if _is_flat(array, vector) else None
     )
 
 
@@ -191,6 +229,7 @@ def _filler(lanes: int) -> Any:
 
 load4, load8, load16 = _loader(4), _loader(8), _loader(16)
 full4, full8, full16 = _filler(4), _filler(8), _filler(16)
+load64, full64, load_singles = _loader(64), _filler(64), _loader(128, _SINGLE)
 
 
 @intrinsic
@@ -201,7 +240,8 @@ def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
         address = _address(context, builder, signature, values, _INT64(vector.lanes))
         builder.store(values[2], builder.bitcast(address, vector.llvm.as_pointer()), align=8)
 
-    return (types.none(array, at, vector), emit) if _is_flat(array) and array.mutable else None
+    is_fit = _is_flat(array, vector) and array.mutable
+    return (types.none(array, at, vector), emit) if is_fit else None
 
 
 @intrinsic

@@ -1,0 +1,138 @@
+"""Direct kernel sums over many rows of many features, where a lattice would be too large."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from kernsmooth._core.engine.moments import Moments, Sums, recipe_of
+from kernsmooth._core.engine.tree import spatial_order
+from kernsmooth._core.kernels import GAUSSIAN, Kernel
+from kernsmooth._core.threads import spans
+from kernsmooth._loops import blocked, sweep
+from kernsmooth._loops.jit import Floats, Integers, aligned_zeros
+from kernsmooth._loops.ordering import measure_boxes
+
+MOST_EXACT_ROWS = 10_000  # a fit of more rows gives up digits that the promise does not ask for
+_MOST_QUERIES = 256  # in a block: enough that reading a leaf from memory costs little
+_MOST_SUMS = 2**12  # running at once, which then fit in the second cache
+# In bandwidths: float32 then misses the log of a kernel by 1e-5 times the distance.
+_WIDEST_LEAF = 256.0
+_FARTHEST_SINGLE = 1e6  # squared distance, up to which the shift is precise enough for float32
+_LIGHTEST_SINGLE = 1e-12  # over the heaviest row: what float32 loses is negligible beside it
+_LOWEST = -1e305  # the log of nothing, but finite
+
+
+class Leaves:
+    """Rows in whole leaves of the k-d order, with the boxes of the tree over them."""
+
+    def __init__(self, coordinates: Floats, values: Floats) -> None:
+        """Both have a column for each row. The first of the `values` is the weight."""
+        self.coordinates, self.values = coordinates, values
+        starts = np.arange(0, values.shape[1], sweep.LEAF)
+        self.boxes = np.ones((2 << (len(starts) - 1).bit_length(), 2 * len(coordinates) + 1))
+        origins = np.zeros((1, len(coordinates)))
+        measure_boxes(coordinates, origins, values, starts, sweep.LEAF, self.boxes)
+        self.leaf_boxes = self.boxes[len(self.boxes) // 2 :][: len(starts)]
+        with np.errstate(divide="ignore"):
+            self.boxes[:, -1] = np.log(self.boxes[:, -1])
+
+    def log_share(self, tolerance: float) -> float:
+        return math.log(tolerance) - self.boxes[1, -1]
+
+
+def blocks_of(queries: Floats, scales: Floats, size: int) -> list[Integers]:
+    """The queries in blocks of neighbours, each filled up to whole groups with its last one."""
+    order = spatial_order(np.ascontiguousarray(queries), scales, sweep.GROUP)
+    order = np.append(order, np.repeat(order[-1:], -len(order) % sweep.GROUP))
+    groups = order.reshape(-1, sweep.GROUP)
+    per_block = min(size, _MOST_QUERIES) // sweep.GROUP
+    return [groups[span].ravel() for span in spans(len(groups), per_block)]
+
+
+def first_state(rows: Integers, cutoffs: Floats | float = _LOWEST) -> Floats:
+    state = np.zeros((sweep.STATE_ROWS, len(rows)))
+    state[sweep.SHIFT], state[sweep.CUTOFF] = _LOWEST, np.maximum(cutoffs, _LOWEST)
+    state[sweep.CUTOFF, 1:][rows[1:] == rows[:-1]] = math.inf
+    return state
+
+
+class BlockedRows:
+    """Takes the place of a `Tree` of rows, with kernel weights that are right to about 1e-5."""
+
+    def __init__(self, points: Floats, values: Floats, scales: Floats) -> None:
+        """Over rows that are `in_leaf_order`, for the bandwidths 1 / `scales`."""
+        self._leaves, self._scales = Leaves(points.T, values), scales
+
+    def sums(
+        self,
+        queries: Floats,
+        kernel: Kernel,
+        moments: Moments,
+        tolerance: float,
+        log_known: Floats | float = -math.inf,
+        excluded: Floats | None = None,
+        tally: Floats | None = None,
+    ) -> Sums:
+        """As `Tree.sums`, but what is left out is certain to be below the tolerance."""
+        leaves, result = self._leaves, Sums.zeros(moments, len(queries))
+        log_share = leaves.log_share(tolerance)
+        cutoffs = np.broadcast_to(log_known + log_share, len(queries))
+        for rows in blocks_of(queries, self._scales, _MOST_SUMS // len(moments)):
+            block = blocked.Block(
+                leaves.coordinates,
+                leaves.values,
+                self._scales,
+                kernel.code,
+                queries[rows].T.copy(),
+                np.empty((0, 0)) if excluded is None else excluded[rows].T.copy(),
+                np.zeros(len(rows)),
+                leaves.leaf_boxes,
+            )
+            state = first_state(rows, cutoffs[rows])
+            is_real = state[sweep.CUTOFF] < math.inf
+            values = self._sum_block(block, moments, log_share, state)
+            rows = rows[is_real]
+            result.values[:, rows] = values[:, is_real]
+            result.shifts[rows] = state[sweep.SHIFT, is_real]
+            if tally is not None:
+                tally[rows] += block.tally[is_real]
+        return result
+
+    def _sum_block(
+        self, block: blocked.Block, moments: Moments, log_share: float, state: Floats
+    ) -> Floats:
+        if len(moments) == 1:
+            singles = self._singles
+            if block.kernel != GAUSSIAN.code:
+                singles = singles._replace(reaches=np.full(len(singles.reaches), -1.0))
+            blocked.sum_weights(block, singles, self._leaves.boxes, log_share, state)
+            return state[sweep.TOTAL, None]
+        recipe, wanted = recipe_of(moments)
+        workspace = blocked.Workspace(
+            np.column_stack([recipe, np.isin(np.arange(len(recipe)), recipe[:, 2])]),
+            aligned_zeros((len(self._scales), blocked.LANES)),
+            aligned_zeros((len(recipe), blocked.LANES)),
+            aligned_zeros((state.shape[1], len(recipe), 8)),
+        )
+        blocked.sum_moments(block, workspace, self._leaves.boxes, log_share, state)
+        return workspace.sums.sum(axis=2).T[wanted]
+
+    @cached_property
+    def _singles(self) -> blocked.Singles:
+        n_features, boxes = len(self._scales), self._leaves.leaf_boxes
+        low, high = boxes[:, :n_features], boxes[:, n_features:-1]
+        weights = self._leaves.values[0].reshape(-1, sweep.LEAF)
+        unit, has_weight = float(weights.max()), weights > 0
+        rows = aligned_zeros((len(boxes), n_features + 1, sweep.LEAF // 2)).view(np.float32)
+        with np.errstate(over="ignore", invalid="ignore"):  # in leaves that are too wide anyway
+            centres = low / 2 + high / 2
+            serves = ((high - low) * self._scales).max(axis=1) <= _WIDEST_LEAF
+            for axis, scale in enumerate(self._scales):
+                offsets = self._leaves.coordinates[axis].reshape(weights.shape)
+                np.multiply(offsets - centres[:, axis, None], scale, rows[:, axis])
+        rows[:, -1] = weights / unit
+        leaves, places = np.nonzero(~has_weight)
+        rows[leaves, :-1, places] = np.inf  # so that a filler is never the nearest
+        serves &= weights.min(where=has_weight, initial=unit) >= _LIGHTEST_SINGLE * unit
+        return blocked.Singles(rows, centres, np.where(serves, _FARTHEST_SINGLE, -1.0), unit)
