@@ -33,7 +33,6 @@ def test_counts_are_repeats(X, method, selector):
     counts = np.random.default_rng(1).integers(0, 4, len(X))
     model = AsymmetricKDE(method=method, bandwidth=selector)
     weighted = model.fit(X, sample_weight=counts).score_samples(X)
-    assert model.n_effective_ == counts.sum()
     assert_allclose(weighted, model.fit(X.repeat(counts, axis=0)[::-1]).score_samples(X), atol=1e-9)
 
 

@@ -128,7 +128,7 @@ def test_lone_rows_among_very_many_keep_their_mass():
 def test_the_mass_of_a_product_is_exact_for_many_rows():
     """Beside a constant feature, whose kernel is the plain one, the other keeps its density."""
     X = np.random.default_rng(6).exponential(size=(20_000, 1))
-    model = AsymmetricKDE(bandwidth=[0.01, 1]).fit(np.c_[X, 0 * X])
+    model = AsymmetricKDE(bandwidth=[0.01, 1], binning="exact").fit(np.c_[X, 0 * X])
     line = AsymmetricKDE(bandwidth=0.01, binning="exact").fit(X)
     constant = AsymmetricKDE(bandwidth=1).fit(0 * X).pdf([[0]])
     assert_allclose(model.pdf(np.c_[X, 0 * X][:20]), line.pdf(X[:20]) * constant, rtol=1e-9)
@@ -241,3 +241,34 @@ def test_quantile_spacing_follows_its_formula():
     slope = np.quantile((rows[high] - rows[low]) / (scores[high] - scores[low]), 0.3)
     model = AsymmetricKDE(bandwidth="quantile_spacing").fit(rows[:, None])
     assert_allclose(model.bandwidth_, 1.06 * min(rows.std(ddof=1), slope) * 300**-0.2)
+
+
+@pytest.mark.parametrize(
+    ("method", "kernel"), [(method, "gaussian") for method in METHODS] + [("stepwise", "biweight")]
+)
+@pytest.mark.parametrize("shape", ["lognormal", "ties", "huge sentinel", "timestamps"])
+def test_a_large_product_keeps_the_promise(shape, method, kernel):
+    rng = np.random.default_rng(14)
+    X, weights = SHAPES[shape](rng, (10_001, 2)), rng.lognormal(size=10_001)
+    fast, exact = (
+        AsymmetricKDE(
+            method=method, kernel=kernel, bandwidth=0.1, bounds=tight_bounds(method, X), binning=b
+        ).fit(X, sample_weight=weights)
+        for b in ("auto", "exact")
+    )
+    queries = np.vstack([X[:50], queries_around(rng, X, fast.bandwidth_)])
+    got, expected = fast.score_samples(queries), exact.score_samples(queries)
+    assert_allclose(got, expected, rtol=1e-4, atol=2e-4)
+    assert_array_equal(got[::9], [fast.score_samples([query])[0] for query in queries[::9]])
+
+
+@pytest.mark.parametrize(("method", "kernel"), VARIANTS[::3] + VARIANTS[-1:])
+def test_skipping_far_leaves_changes_no_product(method, kernel):
+    rng = np.random.default_rng(15)
+    X, queries = rng.beta(1, 3, (3000, 3)), rng.beta(1, 3, (60, 3))
+    terms = 1.0
+    for x, rows in zip(queries.T, X.T, strict=True):
+        terms = terms * naive.kernel_matrix(x, rows, np.ones(3000), method, 0.03, kernel)
+    got = AsymmetricKDE(method=method, kernel=kernel, bandwidth=0.03).fit(X).pdf(queries)
+    sums = terms.sum(axis=1)
+    assert_allclose(got, sums * got.max() / sums.max(), rtol=1e-9, atol=1e-13 * got.max())

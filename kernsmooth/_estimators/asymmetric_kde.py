@@ -9,9 +9,10 @@ from sklearn.utils import Tags
 
 from kernsmooth._core.asymmetric.bandwidths import SELECTORS, select_bandwidth
 from kernsmooth._core.asymmetric.chen import CHEN_METHODS
-from kernsmooth._core.asymmetric.model import Rows, Settings, fit_density
+from kernsmooth._core.asymmetric.model import AsymmetricSettings, SortedSample, fit_density
 from kernsmooth._core.asymmetric.patil import PATIL_METHODS
 from kernsmooth._core.checks import check_choice, check_positive
+from kernsmooth._core.description.noise import Noise, reads_weights
 from kernsmooth._core.kernels import KERNELS
 from kernsmooth._estimators.density import DensityEstimator
 from kernsmooth._estimators.fallback import with_constant_features
@@ -49,10 +50,11 @@ class AsymmetricKDE(DensityEstimator):
     bandwidth : float, array-like of shape (n_features,) or str, default="auto"
         In the data's units. For Patil's methods it is h, the standard deviation of a Gaussian
         kernel or the radius of a compact one. For Chen's it is b: a kernel at a distance x from
-        a bound has a variance of about b x. "auto" suits each method; the other selectors are
-        "scott", "silverman", "robust" and "quantile_spacing". A constant feature gets 1.0 from
-        each, with a warning. Dates and durations in `X` count in seconds; their bandwidth may be
-        a duration, and their bounds dates or durations.
+        a bound has a variance of about b x. "auto" estimates the bandwidth with the least
+        absolute error for this method and these rows. "scott", "silverman", "robust" and
+        "quantile_spacing" are rules of thumb. A constant feature gets 1.0 from each, with a
+        warning. Dates and durations in `X` count in seconds; their bandwidth may be a duration,
+        and their bounds dates or durations.
     bandwidth_adjust : float, default=1.0
         Multiplies the bandwidth.
     kernel : str, default="gaussian"
@@ -64,10 +66,11 @@ class AsymmetricKDE(DensityEstimator):
         exactly on a bound move about half a bandwidth inside and keep their share of the mass.
     weighting : {"auto", "counts", "relative"}, default="auto"
         Whether a weight is a number of repeated rows, or matters only in ratio to the others.
-        "auto" reads whole numbers as counts.
+        "auto" reads whole numbers as counts if the data bear that out; `n_effective_` shows the
+        reading.
     binning : {"auto", "exact"}, default="auto"
         With one feature, "auto" condenses crowded rows, at an error below 1e-4 of the density's
-        peak. Several features are always summed exactly.
+        peak. With several, it sums more than 10,000 rows to 1e-3 in the log density.
 
     Attributes
     ----------
@@ -136,16 +139,22 @@ class AsymmetricKDE(DensityEstimator):
             bandwidth = check_bandwidth(given, self.n_features_in_, SELECTORS)
             sample = check_sample(points, sample_weight, self.weighting)
             bounds = self._checked_bounds()
-            rows = Rows.from_sample(sample)
+            rows = SortedSample.from_sample(sample)
             self._require_within(bounds, rows)
+            noise = Noise(sample.totals)
+            is_auto = isinstance(bandwidth, str) and bandwidth == "auto"
+            if is_auto or reads_weights(sample.totals, self.weighting):
+                noise = rows.noise(sample, self.weighting)
             if isinstance(bandwidth, str):
                 choices = self.method, KERNELS[self.kernel], bounds
-                selected = select_bandwidth(bandwidth, sample, rows.columns, *choices)
+                selected = select_bandwidth(bandwidth, sample, noise, rows.columns, *choices)
                 bandwidth = with_constant_features(self, selected)
             self.bandwidth_ = self._adjusted(bandwidth)
-            self.n_effective_ = sample.totals.n_effective
+            self.n_effective_ = noise.n_effective
             is_exact = self.binning == "exact"
-            settings = Settings(self.method, self.kernel, self.bandwidth_.copy(), bounds, is_exact)
+            settings = AsymmetricSettings(
+                self.method, self.kernel, self.bandwidth_.copy(), bounds, is_exact
+            )
             self._build(rows, settings)
         return self
 
@@ -172,7 +181,7 @@ class AsymmetricKDE(DensityEstimator):
             )
         return bounds
 
-    def _require_within(self, bounds: Floats, rows: Rows) -> None:
+    def _require_within(self, bounds: Floats, rows: SortedSample) -> None:
         features = zip(feature_labels(self), rows.columns, bounds.tolist(), strict=True)
         for name, column, (low, high) in features:
             least, greatest = column.values[[0, -1]].tolist()
@@ -196,7 +205,7 @@ class AsymmetricKDE(DensityEstimator):
             )
         return np.array(adjusted)
 
-    def _build(self, rows: Rows, settings: Settings) -> None:
+    def _build(self, rows: SortedSample, settings: AsymmetricSettings) -> None:
         self._model = fit_density(rows, settings)
         self._state = rows, settings
 
@@ -206,7 +215,9 @@ class AsymmetricKDE(DensityEstimator):
         return {"points": rows.points, "weights": weights, **asdict(settings)}
 
     def _unpack_model(self, packed: dict[str, Any]) -> None:
-        self._build(Rows(packed.pop("points"), packed.pop("weights")), Settings(**packed))
+        self._build(
+            SortedSample(packed.pop("points"), packed.pop("weights")), AsymmetricSettings(**packed)
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,37 +1,47 @@
 """Cutting sorted rows into narrow cells, and replacing each cell by two weighted points."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from kernsmooth._loops.jit import Floats, Integers, loop, step
-from kernsmooth._loops.ranks import Rows, rank_of, weight_of
+from kernsmooth._loops.ranks import Ranked, rank_of, weight_of
 from kernsmooth._loops.simd import full8, load8, total
 
 _COUNTING = np.arange(8.0)
 _FINEST = 400 * 2.0**-52  # in a narrower cell, relative to its position, rounding would show
+_ZERO: Any = np.int64(0)  # Numba would compile each step a second time for a literal
 _RECOVERY = 0.25  # how fast cells widen past a narrow kernel: per unit of distance
 
 
 @step
-def _run_end(keys: Floats, start: int, stop: int, width: float) -> int:
-    """The end of the run from `start` whose monotone keys lie within `width` of the first."""
+def _run_end(keys: Floats, flip: int, start: int, stop: int, width: float) -> int:
+    """The end of the run from `start` whose monotone keys lie within `width` of the first.
+
+    With a `flip` of -1, positions count from the last key. A reversed view would compile anew.
+    """
     if not len(keys):  # they are the ranks 1, 2, 3, ...
         return int(min(start + 1 + width, stop))
-    last, stride = start, 8
-    while last + stride < stop and abs(keys[last + stride] - keys[start]) <= width:
+    first, last, stride = keys[start ^ flip], start, 8
+    while last + stride < stop and abs(keys[(last + stride) ^ flip] - first) <= width:
         last, stride = last + stride, 4 * stride
     while stride > 1:
         stride //= 2
-        last += stride * (abs(keys[min(last + stride, stop - 1)] - keys[start]) <= width)
+        last += stride * (abs(keys[min(last + stride, stop - 1) ^ flip] - first) <= width)
     return min(last + 1, stop)
 
 
 @step
-def _cell_end(values: Floats, start: int, width: float) -> int:
-    if width < _FINEST * abs(values[start]):
+def _cell_end(values: Floats, flip: int, start: int, width: float) -> int:
+    if width < _FINEST * abs(values[start ^ flip]):
         return start + 1
-    return _run_end(values, start, len(values), width)
+    return _run_end(values, flip, start, len(values), width)
+
+
+@step
+def _rank_from(ranks: Floats, flip: int, row: int, zero_rank: float) -> float:
+    return abs(ranks[row ^ flip] - zero_rank) if len(ranks) else row + 1.0
 
 
 @loop
@@ -47,25 +57,27 @@ def cut_by_rank(
 ) -> int:
     """Write where cells end for Patil's kernels, and return how many there are.
 
-    A kernel's scale grows with the distance of its rank from `zero_rank`, as the rows here do.
+    A kernel's scale grows with the distance of its rank from `zero_rank`, where cutting starts.
     That distance changes by at most the share `rank_change` within a cell: infinite where the
     queries' ranks set the scales. A cell errs by its weight times its width squared, so those
     with more weight than `heavy` are narrowed.
     """
-    start, count, scale, previous = 0, 0, math.inf, 0
+    start, count, scale, previous = _ZERO, 0, math.inf, 0
+    flip = _ZERO - (zero_rank > 0)
     while start < len(values):
-        rank = abs(rank_of(ranks, start - 1) - zero_rank) if start else 0.5
+        rank = _rank_from(ranks, flip, start - 1, zero_rank) if start else 0.5
         # The narrower kernel of a query some way back may still reach this cell.
-        recovered = scale + _RECOVERY * abs(values[start] - values[previous])
+        recovered = scale + _RECOVERY * abs(values[start ^ flip] - values[previous ^ flip])
         scale = min(scale_per_rank * rank, recovered if rank_change == math.inf else math.inf)
         narrowing = 1.0
         while True:
-            end = _cell_end(values, start, narrowing * scale / cells_per_scale)
-            excess = abs(rank_of(ranks, end - 1) - rank_of(ranks, start)) * narrowing**2 / heavy
+            end = _cell_end(values, flip, start, narrowing * scale / cells_per_scale)
+            last_rank = _rank_from(ranks, flip, end - 1, zero_rank)
+            excess = (last_rank - _rank_from(ranks, flip, start, zero_rank)) * narrowing**2 / heavy
             if not excess > 1:
                 break
             narrowing *= 0.97 * excess ** (-1 / 3)
-        previous, start = start, _run_end(ranks, start, end, rank_change * rank)
+        previous, start = start, _run_end(ranks, flip, start, end, rank_change * rank)
         ends[count] = start
         count += 1
     return count
@@ -81,19 +93,19 @@ def cut_by_distance(
     ends: Integers,
 ) -> int:
     """The same for Chen's kernels, whose scale shrinks towards a bound."""
-    start, count = 0, 0
+    start, count = _ZERO, 0
     while start < len(values):
         distance = min(values[start] - low, high - values[start])
         scale = min(
             distance, math.sqrt(distance * (1 - distance / (high - low))) * math.sqrt(bandwidth)
         )
-        ends[count] = start = _cell_end(values, start, scale / cells_per_scale)
+        ends[count] = start = _cell_end(values, _ZERO, start, scale / cells_per_scale)
         count += 1
     return count
 
 
 @step
-def _moments(rows: Rows, start: int, stop: int, centre: float) -> tuple[float, ...]:
+def _moments(rows: Ranked, start: int, stop: int, centre: float) -> tuple[float, ...]:
     """Weighted sums of 1, t, t^2, t^3, r and t r.
 
     t runs from `centre` in widths of the cell, and r is the rank less that of the first row.
@@ -118,14 +130,14 @@ def _moments(rows: Rows, start: int, stop: int, centre: float) -> tuple[float, .
 
 
 @step
-def _write_gauss_rule(rows: Rows, start: int, stop: int, out: Floats, at: int) -> None:
+def _write_gauss_rule(rows: Ranked, start: int, stop: int, out: Floats, at: int) -> None:
     """Two points with the cell's moments up to the third, and ranks on its regression line."""
     values, weights, ranks = rows
     first, last = values[start], values[stop - 1]
     first_rank, last_rank = rank_of(ranks, start), rank_of(ranks, stop - 1)
     spread = last_rank - first_rank
     # Moments about the median keep their digits, also when one row outweighs the others.
-    middle = min(_run_end(ranks, start, stop, spread / 2), stop - 1)
+    middle = min(_run_end(ranks, _ZERO, start, stop, spread / 2), stop - 1)
     centre = values[middle - (weight_of(weights, middle - 1) > weight_of(weights, middle))]
     weight, s1, s2, s3, s4, s5 = _moments(rows, start, stop, centre)
     mean, mean_rank = s1 / weight, s4 / weight
@@ -143,14 +155,14 @@ def _write_gauss_rule(rows: Rows, start: int, stop: int, out: Floats, at: int) -
 
 
 @loop
-def condense_cells(rows: Rows, below: Floats, edges: Integers, out: Floats) -> None:
+def condense_cells(rows: Ranked, below: Floats, edges: Integers, out: Floats) -> None:
     """Replace each cell of three or more rows by two points.
 
     `below` is the weight before each cell. The rows of `out` receive the points' values, weights
     and ranks, and the weight before each.
     """
     values, weights, ranks = rows
-    at = 0
+    at = _ZERO
     for cell in range(len(edges) - 1):
         start, stop = edges[cell], edges[cell + 1]
         if stop - start > 2:

@@ -3,23 +3,21 @@
 from typing import NamedTuple
 
 from kernsmooth._loops.jit import Floats, Integers, loop, step
-from kernsmooth._loops.log_sums import LANES
 from kernsmooth._loops.profiles import EXPONENTIAL, GAUSSIAN, compact_profile
+from kernsmooth._loops.ranks import LANES
 from kernsmooth._loops.simd import (
     Vector,
     exp,
     full16,
     load16,
-    maximum,
     minimum,
     rough_exp,
     smallest,
-    store,
     total,
 )
 
 _ROUGH_RADIUS = 5.5  # a Gaussian sum cut off sooner has no use for a precise exponential
-_FARTHEST = 1e150  # radii stop here, so that log densities stay finite
+FARTHEST_RADIUS = 1e150  # radii stop here, so that log densities stay finite
 
 
 class Side(NamedTuple):
@@ -63,7 +61,7 @@ def _radii(side: Side, query: Query, inner: int) -> tuple[Vector, int]:
     start = inner if side.outwards > 0 else inner - (LANES - 1)
     distances = load16(side.points, start) - query[0] - query[1]
     rates = load16(side.rates, start) * (query[2] * side.outwards)
-    return minimum(distances * rates, _FARTHEST), start
+    return minimum(distances * rates, FARTHEST_RADIUS), start
 
 
 @step
@@ -106,7 +104,9 @@ def _side_sum(side: Side, query: Query, kernel: int, least: float, radius: float
 
 @step
 def _nearest_radius(side: Side, query: Query) -> float:
-    return min(_distance(side, query, query[3]) * (side.rates[query[3]] * query[2]), _FARTHEST)
+    return min(
+        _distance(side, query, query[3]) * (side.rates[query[3]] * query[2]), FARTHEST_RADIUS
+    )
 
 
 @loop
@@ -143,26 +143,3 @@ def two_piece_sums(
         counted = total(sums + _side_sum(upper, up, kernel, least, radius))
         log_units[row] = -0.5 * least * least if kernel == GAUSSIAN else -least
         out[row] = max(counted + uncounted, 1e-3 * counted)
-
-
-@loop
-def apply_two_piece(
-    kernel: int, rows: tuple[Floats, ...], queries: tuple[Floats, ...], terms: Floats
-) -> None:
-    """Multiply `terms[query, row]` by a compact kernel, or add the log of another.
-
-    `rows` and `queries` are each the values, and the rates for a row below and above its query.
-    """
-    values, lower_rates, upper_rates = rows
-    for query in range(len(terms)):
-        x, lower_rate, upper_rate = queries[0][query], queries[1][query], queries[2][query]
-        for start in range(0, len(values), LANES):
-            distances = x - load16(values, start)
-            below = distances * load16(lower_rates, start) * lower_rate
-            above = distances * load16(upper_rates, start) * -upper_rate
-            u = minimum(maximum(below, above), _FARTHEST)
-            at = query * len(values) + start
-            if kernel > EXPONENTIAL:
-                store(terms, at, load16(terms, at) * compact_profile(kernel, u * u))
-            else:
-                store(terms, at, load16(terms, at) - (0.5 * u * u if kernel == GAUSSIAN else u))

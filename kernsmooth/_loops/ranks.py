@@ -10,7 +10,8 @@ from kernsmooth._loops.jit import Floats, Integers, loop, step
 from kernsmooth._loops.simd import prefetch
 
 # Values, weights and ranks. The last two are empty where every weight is 1.
-Rows = tuple[Floats, Floats, Floats]
+Ranked = tuple[Floats, Floats, Floats]
+LANES = 16  # of the loops over sorted rows, which are padded by as many
 _BATCH = 64
 
 
@@ -64,7 +65,7 @@ def count_up_to(values: Floats, anchors: Floats, offsets: Floats, counts: Intege
 
 @loop
 def ranks_at(
-    rows: Rows,
+    rows: Ranked,
     is_stepwise: bool,
     anchors: Floats,
     offsets: Floats,

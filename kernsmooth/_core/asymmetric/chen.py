@@ -10,30 +10,28 @@ import math
 import numpy as np
 from scipy import special
 
-from kernsmooth._core.asymmetric.column import in_whole_vectors
+from kernsmooth._core.asymmetric.column import Column
 from kernsmooth._core.asymmetric.quadrature import gauss_legendre
 from kernsmooth._core.threads import spans
-from kernsmooth._loops.chen import FARTHEST, Points, Queries, subtract_deviances
+from kernsmooth._loops.chen import FARTHEST, Points, Queries
 from kernsmooth._loops.jit import Floats, Integers
 
 CHEN_METHODS = ("gamma", "beta")
 _INTERIOR = 40  # a kernel this many bandwidths from the bounds has its full mass
+_KNOT_SPACING = 1 / 64  # of rough masses, in the log of the distance from a bound
 _MASS_EDGES = np.r_[0.0, 4.0 ** np.arange(-5, 0), np.arange(1, 12) ** 2]
 
 
 class ChenKernels:
     """The kernels of rows strictly inside `bounds`: gamma if one is finite, beta if both are."""
 
-    is_compact = False
-
     def __init__(self, values: Floats, bandwidth: float, bounds: Floats) -> None:
         self.values, self.bandwidth, self.bounds = values, bandwidth, bounds
         self._finite = bounds[np.isfinite(bounds)]
         self._signs = np.array([1.0, -1.0])[np.isfinite(bounds)]
         self._length = float(bounds[1] - bounds[0]) / bandwidth
-        filled = in_whole_vectors(values, values[-1])
-        logs = np.log(np.abs(filled - self._finite[:, None])) - math.log(bandwidth)
-        self.points = Points(filled, logs, self._signs / bandwidth)
+        logs = np.log(np.abs(values - self._finite[:, None])) - math.log(bandwidth)
+        self.points = Points(values, logs, self._signs / bandwidth)
 
     def queries(self, anchors: Floats, offsets: Floats) -> tuple[Queries, Floats]:
         """Queries as the loops take them, and the log of the kernels' factor that each sets."""
@@ -42,10 +40,18 @@ class ChenKernels:
         logs = np.log(np.maximum(distances, 1e-300))
         return (anchors, offsets, distances, logs), _log_peaks(distances, logs).sum(axis=0)
 
-    def apply(self, queries: Floats, terms: Floats) -> Floats:
-        prepared, log_peaks = self.queries(queries, np.zeros(len(queries)))
-        subtract_deviances(self.points, prepared, terms)
-        return log_peaks
+    def row_lines(self) -> list[Floats]:
+        return [line for logs in self.points.log_distances for line in (self.values, logs)]
+
+    def query_lines(self, queries: Floats) -> tuple[list[Floats], Floats]:
+        (_, _, distances, logs), log_peaks = self.queries(queries, np.zeros(len(queries)))
+        rates = np.broadcast_to(self.points.rates[:, None], logs.shape)
+        per_bound = zip(distances, logs, rates, strict=True)
+        return [line for lines in per_bound for line in (queries, *lines)], log_peaks
+
+    @property
+    def typical_width(self) -> float:
+        return float(np.median(self.widths(self.values[:: len(self.values) // 256 + 1])))
 
     def heights(self, queries: Floats, rows: Integers) -> Floats:
         (_, _, x, log_x), log_peaks = self.queries(queries, np.zeros(len(rows)))
@@ -56,8 +62,8 @@ class ChenKernels:
         log_ratio[is_close] = np.log1p(excess[is_close] / x[is_close])
         return np.exp(log_peaks - own_log_peaks - (excess - x * log_ratio).sum(axis=0))
 
-    def masses(self) -> Floats:
-        """The integral of each row's kernel."""
+    def masses(self, is_rough: bool = False) -> Floats:
+        """The integral of each row's kernel. Rough ones are interpolated, to 1e-5."""
         full = 1.0
         if len(self._finite) == 2:
             length = np.array([min(self._length, FARTHEST)])
@@ -65,13 +71,13 @@ class ChenKernels:
         masses = np.full(len(self.values), full)
         distances = self.distances(self.values)
         near = np.flatnonzero(distances < _INTERIOR * self.bandwidth)
-        nodes, weights = gauss_legendre(np.unique(np.minimum(_MASS_EDGES, self._length)))
-        for span in spans(len(near), 2**10):
-            rows = np.maximum(distances[near[span]] / self.bandwidth, 5e-324)
-            from_bound = ChenKernels(rows, 1.0, np.array([0.0, self._length]))
-            terms = np.zeros((len(nodes), len(from_bound.points.values)))
-            factors = weights * np.exp(from_bound.apply(nodes, terms))
-            masses[near[span]] = np.einsum("i,ij->j", factors, np.exp(terms))[: len(rows)]
+        logs = np.log(np.maximum(distances[near] / self.bandwidth, 5e-324))
+        if is_rough and len(near):
+            knots = np.unique(np.floor(logs / _KNOT_SPACING))
+            knots = np.union1d(knots, knots + 1) * _KNOT_SPACING
+            masses[near] = np.interp(logs, knots, _masses_near_bound(knots, self._length))
+        else:
+            masses[near] = _masses_near_bound(logs, self._length)
         return self.bandwidth * masses
 
     def distances(self, values: Floats) -> Floats:
@@ -87,6 +93,21 @@ class ChenKernels:
         return np.clip(ends + np.array([-5, 5]) * self.widths(ends), *self.bounds)
 
 
+def _masses_near_bound(logs: Floats, length: float) -> Floats:
+    """In bandwidths, from the logs of the rows' distances and the length of the support."""
+    x, weights = gauss_legendre(np.unique(np.minimum(_MASS_EDGES, length)))
+    weights = weights * np.exp(-special.gammaln(x + 1))
+    masses = np.empty(len(logs))
+    for span in spans(len(logs), 2**8):
+        z = np.exp(logs[span, None])
+        terms = logs[span, None] * x - z
+        if length < FARTHEST:  # the other bound's factor
+            rest = length - x
+            terms += _log_peaks(rest, np.log(rest)) + rest * np.log1p((x - z) / rest) - (x - z)
+        masses[span] = np.einsum("ij,j->i", np.exp(terms), weights)
+    return masses
+
+
 def _log_peaks(x: Floats, log_x: Floats) -> Floats:
     """log(x^x e^-x / x!), by Stirling's series where the terms would cancel."""
     inverse = 1 / np.maximum(x, 1.0)
@@ -95,6 +116,23 @@ def _log_peaks(x: Floats, log_x: Floats) -> Floats:
     small = x[is_small := x < 40]
     values[is_small] = small * (log_x[is_small] - 1) - special.gammaln(small + 1)
     return values
+
+
+def typical_distance(column: Column, bounds: Floats) -> float:
+    """The quartiles' mean distance from the nearest bound."""
+    quartiles = column.values[column.index_of_share(np.array([0.25, 0.5, 0.75]))]
+    return float(np.abs(quartiles - bounds[:, None]).min(axis=0).mean())
+
+
+def bandwidth_for(width: float, distance: float, bounds: Floats) -> float:
+    """The b at which a kernel that far from a bound has about that standard deviation.
+
+    At a distance x its variance is b x, or b x (1 - x / length) between two bounds.
+    """
+    if width == 0:
+        return 0.0
+    distance = max(distance, width)
+    return width / distance * width / max(1 - distance / (bounds[1] - bounds[0]), 0.5)
 
 
 def off_the_bounds(values: Floats, bandwidth: float, bounds: Floats) -> Floats:

@@ -8,8 +8,7 @@ import numpy as np
 from kernsmooth._core.checks import require_finite
 from kernsmooth._loops.condensing import condense_cells
 from kernsmooth._loops.jit import Floats, Integers
-from kernsmooth._loops.log_sums import LANES
-from kernsmooth._loops.ranks import count_up_to
+from kernsmooth._loops.ranks import LANES, count_up_to
 
 
 class Column(NamedTuple):
@@ -89,8 +88,11 @@ def sorted_column(values: Floats, weights: Floats | None) -> Column:
         else:
             weights = np.add.reduceat(weights, starts)
         values = values.take(starts)
-    if weights is None:
-        return Column(values)
+    return Column(values) if weights is None else weighted_column(values, weights)
+
+
+def weighted_column(values: Floats, weights: Floats) -> Column:
+    """Of sorted, distinct values."""
     ranks = np.cumsum(weights)
     ranks -= (weights - 1) / 2
     return Column(values, weights, ranks)
@@ -106,7 +108,3 @@ def counts_up_to(values: Floats, anchors: Floats, offsets: Floats) -> Integers:
 def padded(array: Floats, before: float, after: float) -> Floats:
     """With a vector more at each end, so that loops need no case for the ends."""
     return np.concatenate([np.full(LANES, before), array, np.full(LANES, after)])
-
-
-def in_whole_vectors(array: Floats, filler: float) -> Floats:
-    return np.append(array, np.full(-len(array) % LANES, filler))

@@ -30,10 +30,13 @@ class PatilKernels:
         self, column: Column, method: str, kernel: Kernel, bandwidth: float, bounds: Floats
     ) -> None:
         self.column, self.kernel, self.bandwidth, self.bounds = column, kernel, bandwidth, bounds
-        self.rows_set_scales = method == "sample_point"
+        self._method, self.rows_set_scales = method, method == "sample_point"
         self._is_stepwise = method == "stepwise"
         self.top_rank = column.total_weight + (2 if self._is_stepwise else 1)
         self.scale_per_rank = 2 * bandwidth / self.top_rank
+
+    def of_column(self, column: Column) -> "PatilKernels":
+        return PatilKernels(column, self._method, self.kernel, self.bandwidth, self.bounds)
 
     def ranks(self, anchors: Floats, offsets: Floats | None = None) -> Floats:
         """The rank at each `anchor + offset`."""

@@ -1,10 +1,10 @@
-"""The integral of each row's kernel under Patil's methods, to 1e-9."""
+"""The integral of each row's kernel under Patil's methods: to 1e-9, or roughly."""
 
 import math
 
 import numpy as np
 
-from kernsmooth._core.asymmetric.column import Column
+from kernsmooth._core.asymmetric.column import Column, counts_up_to
 from kernsmooth._core.asymmetric.patil import BESIDE, PatilKernels
 from kernsmooth._core.asymmetric.quadrature import gauss_legendre
 from kernsmooth._core.asymmetric.sides import Precision, TwoPieceSum
@@ -16,17 +16,39 @@ _NEGLIGIBLE = 1e-14
 _ROWS_PER_PART = 2**13
 # Cells per scale at which nodes can be condensed, once enough rows average their errors away.
 _FINE_CELLS = {"gaussian": 200.0, "tophat": math.inf}
-_MANY_ROWS = 2**13
+_MANY_ROWS = 10_000
+# The most that a cell of rough masses spans: in bandwidths, and in the log odds of its ranks.
+_CELL_WIDTH, _CELL_LOG_ODDS = 0.05, 0.02
 
 
-def row_masses(kernels: PatilKernels) -> Floats:
+def row_masses(kernels: PatilKernels, may_condense: bool = True) -> Floats:
     """The integral of k, within the bounds, for each value of the column."""
     if not kernels.rows_set_scales:
-        return _ClosedUpLine(kernels).row_masses()
+        is_large = len(kernels.column.values) > _MANY_ROWS
+        return _ClosedUpAxis(kernels, may_condense and is_large).row_masses()
     values, kernel, (low, high) = kernels.column.values, kernels.kernel, kernels.bounds
     scales, reach = np.array(kernels.scales(kernels.column.ranks())), kernel.reach(_NEGLIGIBLE)
     room = np.minimum([high - values, values - low], reach * scales)
     return (scales * kernel.area(room / scales)).sum(axis=0)
+
+
+def rough_masses(kernels: PatilKernels, values: Floats) -> Floats:
+    """Those of the rows at `values`, each taken to be at the mean of its narrow cell.
+
+    The errors cancel to the first order, and leave the sum right to about 1e-4.
+    """
+    column = kernels.column
+    ranks = column.ranks()
+    steps = np.minimum(np.diff(column.values) / (_CELL_WIDTH * kernels.bandwidth), 1.0)
+    cells = np.log(ranks / (kernels.top_rank - ranks)) / _CELL_LOG_ODDS
+    cells[1:] += np.cumsum(steps)
+    starts = np.append(0, np.flatnonzero(np.diff(np.floor(cells))) + 1)
+    firsts, weights = column.values[starts], np.add.reduceat(column.weights, starts)
+    rises = column.values - np.repeat(firsts, np.diff(starts, append=len(ranks)))
+    means = firsts + np.add.reduceat(rises * column.weights, starts) / weights
+    merged = Column(means, weights, column.weight_below(starts) + (weights + 1) / 2)
+    masses = row_masses(kernels.of_column(merged), may_condense=False)
+    return masses[counts_up_to(firsts, values, np.zeros(len(values))) - 1]
 
 
 class _Nodes(Column):
@@ -36,15 +58,16 @@ class _Nodes(Column):
         return (np.cumsum(self.weights) - self.weights)[index]
 
 
-class _ClosedUpLine:
+class _ClosedUpAxis:
     """The rows, with every gap that no kernel can cross cut short.
 
-    Float64 resolves each kernel on this line, however far out its row lies. Between rows the
+    Float64 resolves each kernel on this axis, however far out its row lies. Between rows the
     scales are smooth, so Gauss-Legendre nodes integrate all kernels at once: a row's mass is a
     two-piece sum over the nodes.
     """
 
-    def __init__(self, kernels: PatilKernels) -> None:
+    def __init__(self, kernels: PatilKernels, condenses: bool) -> None:
+        self._cells = _FINE_CELLS.get(kernels.kernel.name, 3200.0) if condenses else math.inf
         self._kernels, values = kernels, kernels.column.values
         self._reach = 2 * kernels.bandwidth * kernels.kernel.reach(_NEGLIGIBLE)
         gaps = np.minimum(np.diff(values), 2 * self._reach)
@@ -105,9 +128,7 @@ class _ClosedUpLine:
 
     def _sum_nodes(self, nodes: _Nodes, rows: Floats) -> Floats:
         kernels = self._kernels
-        is_large = len(self._rows) > _MANY_ROWS
-        cells = _FINE_CELLS.get(kernels.kernel.name, 3200.0) if is_large else math.inf
-        precision = Precision(cells, 4e-5, math.inf, _NEGLIGIBLE)
+        precision = Precision(self._cells, 4e-5, math.inf, _NEGLIGIBLE)
         layout = kernels.scale_per_rank, (0.0, kernels.top_rank), True
         sums = TwoPieceSum(nodes, kernels.kernel, *layout, precision)
 

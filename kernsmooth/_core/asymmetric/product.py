@@ -1,21 +1,25 @@
-"""The densities of several features: each row's kernel is a product, and all rows are summed."""
+"""The densities of several features, where each row's kernel is a product."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NoReturn, Protocol
 
 import numpy as np
 from scipy import special
 
-from kernsmooth._core.asymmetric.column import in_whole_vectors
 from kernsmooth._core.asymmetric.patil import PatilKernels
-from kernsmooth._core.asymmetric.patil_masses import row_masses
+from kernsmooth._core.asymmetric.patil_masses import rough_masses, row_masses
 from kernsmooth._core.checks import require_finite
-from kernsmooth._core.threads import in_threads, spans
-from kernsmooth._loops.jit import Floats, Integers
-from kernsmooth._loops.log_sums import log_sum_exp
-from kernsmooth._loops.patil import apply_two_piece
+from kernsmooth._core.engine.blocked import Leaves, blocks_of, first_state
+from kernsmooth._core.engine.tree import spatial_order
+from kernsmooth._core.kernels import Kernel
+from kernsmooth._core.threads import in_threads
+from kernsmooth._loops import sweep
+from kernsmooth._loops.asymmetric_products import Products, sum_chen, sum_compact, sum_patil
+from kernsmooth._loops.jit import Floats, Integers, aligned_zeros
 
-_TERMS_PER_TASK = 2**19
+_TERMS_PER_TASK = 2**27  # Ctrl-C waits for a task
+_ROUGH_TOLERANCE, _EXACT_TOLERANCE = 1e-5, 1e-12  # the share of a sum that may be left out
 
 
 class Factor(Protocol):
@@ -23,18 +27,20 @@ class Factor(Protocol):
 
     values: Floats
     bounds: Floats
-    is_compact: bool
 
-    def apply(self, queries: Floats, terms: Floats) -> Floats | float:
-        """Multiply `terms[query, row]` by a compact factor, or add the log of another.
+    @property
+    def typical_width(self) -> float: ...
 
-        Returns the log of a part that is left out, being the same for all rows.
-        """
+    def row_lines(self) -> list[Floats]:
+        """The rows, as `Products` holds them."""
+
+    def query_lines(self, queries: Floats) -> tuple[list[Floats], Floats | float]:
+        """The same for queries, and the log of a part of the factor that all rows share."""
 
     def heights(self, queries: Floats, rows: Integers) -> Floats:
         """The factor of each row at its query, over its value at the row itself."""
 
-    def masses(self) -> Floats:
+    def masses(self, is_rough: bool) -> Floats:
         """The integral of each row's factor."""
 
     def limits(self) -> Floats: ...
@@ -43,57 +49,89 @@ class Factor(Protocol):
 class PatilFactor:
     def __init__(self, kernels: PatilKernels, values: Floats) -> None:
         self._kernels, self.values, self.bounds = kernels, values, kernels.bounds
-        self.is_compact, self.limits = kernels.kernel.is_compact, kernels.limits
-        rates = self._rates(values, kernels.rows_set_scales)
-        self._rows = tuple(in_whole_vectors(array, 1.0) for array in (values, *rates))
+        self.typical_width, self.limits = kernels.bandwidth, kernels.limits
 
-    def _rates(self, values: Floats, sets_scales: bool) -> tuple[Floats, ...]:
-        if not sets_scales:
-            return (np.ones(len(values)),) * 2
-        return tuple(1 / scale for scale in self._kernels.scales(self._kernels.ranks(values)))
+    def _rates(self, values: Floats) -> list[Floats]:
+        return [1 / scale for scale in self._kernels.scales(self._kernels.ranks(values))]
 
-    def apply(self, queries: Floats, terms: Floats) -> float:
-        rates = self._rates(queries, not self._kernels.rows_set_scales)
-        apply_two_piece(self._kernels.kernel.code, self._rows, (queries, *rates), terms)
-        return 0.0
+    def row_lines(self) -> list[Floats]:
+        return [self.values, *(self._rates(self.values) if self._kernels.rows_set_scales else ())]
+
+    def query_lines(self, queries: Floats) -> tuple[list[Floats], float]:
+        if self._kernels.rows_set_scales:
+            return [queries, *np.ones((2, len(queries)))], 0.0
+        return [queries, *self._rates(queries)], 0.0
 
     def heights(self, queries: Floats, rows: Integers) -> Floats:
         values = self.values[rows]
-        lower, upper = self._rates(values if self._kernels.rows_set_scales else queries, True)
+        lower, upper = self._rates(values if self._kernels.rows_set_scales else queries)
         radii = np.maximum((queries - values) * lower, (values - queries) * upper)
         return self._kernels.kernel.profile(radii)
 
-    def masses(self) -> Floats:
+    def masses(self, is_rough: bool) -> Floats:
+        if is_rough:
+            return rough_masses(self._kernels, self.values)
         return row_masses(self._kernels)[np.searchsorted(self._kernels.column.values, self.values)]
 
 
 class ProductDensity:
-    """`log_masses` are the integrals of the rows' kernels."""
+    """`log_masses` are the integrals of the rows' kernels. Chen's factors have no `kernel`."""
 
-    def __init__(self, factors: Sequence[Factor], log_weights: Floats, log_masses: Floats) -> None:
-        self._factors, self._is_compact = factors, factors[0].is_compact
+    def __init__(
+        self,
+        factors: Sequence[Factor],
+        kernel: Kernel | None,
+        log_weights: Floats,
+        log_masses: Floats,
+        is_rough: bool,
+    ) -> None:
+        self._factors, self._kernel, self._is_rough = factors, kernel, is_rough
         self._bounds = np.array([factor.bounds for factor in factors]).T
+        self._scales = np.array([1 / factor.typical_width for factor in factors])
+        log_weights = log_weights - log_weights.max()
         self._log_mass = special.logsumexp(log_weights + log_masses)
         self._shares = np.exp(log_weights + log_masses - self._log_mass)
-        log_weights = in_whole_vectors(log_weights, -np.inf)
-        self._first_terms = np.exp(log_weights) if self._is_compact else log_weights
+        self._weights = np.exp(log_weights).clip(1e-300)
 
     def log_density(self, points: Floats) -> Floats:
         require_finite(points, "X")
-        tasks = spans(len(points), _TERMS_PER_TASK // len(self._first_terms))
-        out = np.concatenate(in_threads(lambda span: self._log_sums(points[span]), tasks))
-        out[((points < self._bounds[0]) | (points > self._bounds[1])).any(axis=1)] = -np.inf
-        return out - self._log_mass
+        leaves, out = self._leaves, np.empty(len(points))
+        inside = np.clip(points, *self._bounds)
+        parts = [factor.query_lines(x) for factor, x in zip(self._factors, inside.T, strict=True)]
+        queries = np.array([line for lines, _ in parts for line in lines])
 
-    def _log_sums(self, points: Floats) -> Floats:
-        terms, out = np.tile(self._first_terms, (len(points), 1)), np.empty(len(points))
-        pairs = zip(self._factors, points.T.copy(), strict=True)
-        left_out = sum(factor.apply(queries, terms) for factor, queries in pairs)
-        if self._is_compact:
+        def sum_block(rows: Integers) -> None:
+            state = first_state(rows)
+            is_real = state[sweep.CUTOFF] < np.inf
+            self._sweep(leaves, queries.take(rows, axis=1), state)
             with np.errstate(divide="ignore"):
-                return np.log(terms.sum(axis=1))
-        log_sum_exp(terms, out)
-        return out + left_out
+                out[rows[is_real]] = (np.log(state[sweep.TOTAL]) + state[sweep.SHIFT])[is_real]
+
+        in_threads(sum_block, blocks_of(inside, self._scales, _TERMS_PER_TASK // len(self._shares)))
+        out[(points != inside).any(axis=1)] = -np.inf
+        return out + sum(log_part for _, log_part in parts) - self._log_mass
+
+    def _sweep(self, leaves: Leaves, queries: Floats, state: Floats) -> None:
+        loop: Callable[..., None] = sum_chen
+        if self._kernel is not None:
+            loop = sum_compact if self._kernel.is_compact else sum_patil
+        code, depths = self._kernel.code if self._kernel else -1, aligned_zeros((sweep.LEAF,))
+        terms = Products(leaves.coordinates, leaves.values, queries, code, self._is_rough, depths)
+        tolerance = _ROUGH_TOLERANCE if self._is_rough else _EXACT_TOLERANCE
+        loop(terms, leaves.boxes, leaves.log_share(tolerance), state)
+
+    @cached_property
+    def _leaves(self) -> Leaves:
+        """The last leaf is filled with weightless copies of a row."""
+        points = np.column_stack([factor.values for factor in self._factors])
+        order = spatial_order(points, self._scales, sweep.LEAF)
+        order = np.pad(order, (0, -len(order) % sweep.LEAF), "edge")
+        lines = [line for factor in self._factors for line in factor.row_lines()]
+        table = aligned_zeros((len(lines) + 1, len(order)))
+        for source, target in zip([*lines, self._weights], table, strict=True):
+            source.take(order, out=target, mode="clip")
+        table[-1, len(points) :] = 0.0
+        return Leaves(table[:-1], table[-1:])
 
     def limits(self) -> Floats:
         return np.array([factor.limits() for factor in self._factors])

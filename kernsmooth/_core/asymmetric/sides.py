@@ -78,21 +78,23 @@ class TwoPieceSum:
 
     def _condense(self, column: Column, zero_rank: float, precision: Precision) -> Floats:
         if precision.cells_per_scale == math.inf:
-            return column.condensed(np.arange(len(column.values) + 1))
-        order = -1 if zero_rank else 1  # from the narrowest kernels
+            rows = np.arange(len(column.values))
+            return np.array(
+                [column.values, column.weights, column.ranks(), column.weight_below(rows)]
+            )
         edges = column.cell_edges(
             partial(
                 cut_by_rank,
-                column.values[::order],
-                column.stored_ranks[::order],
-                0.0 if column.has_unit_weights else zero_rank,
+                column.values,
+                column.stored_ranks,
+                zero_rank,
                 self._scale_per_rank,
                 precision.cells_per_scale,
                 precision.rank_change if self._rows_set_scales else math.inf,
                 precision.heavy,
             )
         )
-        return column.condensed(edges if order > 0 else edges[-1] - edges[::-1])
+        return column.condensed(edges[-1] - edges[::-1] if zero_rank else edges)
 
     def _side(self, points: Floats, zero_rank: float, outwards: int) -> Side:
         values, weights, ranks, below = points

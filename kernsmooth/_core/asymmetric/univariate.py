@@ -28,7 +28,7 @@ _CONDENSED_TERMS = 2**11
 _CHEN_CELLS_PER_SCALE = 2.5
 
 
-class LineDensity(ABC):
+class UnivariateDensity(ABC):
     """A sum of kernels over its integral, within bounds."""
 
     _bounds: Floats
@@ -50,6 +50,9 @@ class LineDensity(ABC):
 
     @abstractmethod
     def _support(self) -> Floats: ...
+
+    @abstractmethod
+    def limits(self) -> Floats: ...
 
     def log_density(self, points: Floats) -> Floats:
         require_finite(points, "X")
@@ -91,7 +94,7 @@ class LineDensity(ABC):
         return np.concatenate(in_threads(work, spans(n_queries, size)))
 
 
-class PatilLine(LineDensity):
+class PatilDensity(UnivariateDensity):
     def __init__(self, kernels: PatilKernels, is_exact: bool) -> None:
         self._kernels, self._bounds = kernels, kernels.bounds
         self._two_piece = kernels.summed(EXACT if is_exact else kernels.fast_precision())
@@ -125,7 +128,7 @@ class PatilLine(LineDensity):
         return self._kernels.span(1.0) if self._kernels.kernel.is_compact else self._bounds
 
 
-class ChenLine(LineDensity):
+class ChenDensity(UnivariateDensity):
     def __init__(self, column: Column, bandwidth: float, bounds: Floats, is_exact: bool) -> None:
         values, weights = column.values, column.weights
         if not is_exact:
