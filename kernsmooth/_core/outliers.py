@@ -23,6 +23,8 @@ def without_gross_errors(sample: Sample) -> Sample:
     if is_kept.all() or np.average(is_kept, weights=sample.weights) < 0.5:
         return sample
     kept = sample.take(is_kept)
+    if (np.ptp(kept.points, axis=0) == 0)[low < high].any():  # a few rows hold all the weight
+        return sample
     return weighted_sample(kept.points, kept.weights)
 
 
