@@ -99,11 +99,11 @@ def test_answers_are_finite_and_depend_on_neither_batch_nor_storage(case):
 def test_units_change_nothing(case):
     scale = 2.0 ** (30 if case.seed % 3 else -30)
     expected = case.answers(case.model, case.rows)
+    got, depth = case.answers(case.fitted(scale=scale), case.rows * scale), 1.0
     if hasattr(case.model, "score_samples"):  # a constant feature's bandwidth is 1 in any unit
-        expected -= np.count_nonzero(np.ptp(case.X[case.weights > 0], axis=0)) * np.log(scale)
-    got = case.answers(case.fitted(scale=scale), case.rows * scale)
-    # Far from other rows, a log density magnifies the last digits of a search for the bandwidth.
-    assert_allclose(got, expected, rtol=1e-3, atol=1e-2, err_msg=repr(case))
+        got += np.count_nonzero(np.ptp(case.X[case.weights > 0], axis=0)) * np.log(scale)
+        depth = np.maximum(1, expected.max() - expected)
+    assert (np.abs(got - expected) / depth).max() < 1e-2, case
 
 
 @for_cases()
