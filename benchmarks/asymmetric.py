@@ -19,13 +19,16 @@ def rows(method, n_rows, seed):
 
 def beside_sorting(method):
     X, queries = rows(method, 10**6, 0), rows(method, 10**5, 1)
-    return Job(
-        f"`{method}`: fit 1e6 rows, score 1e5",
-        lambda: AsymmetricKDE(method=method).fit(X).score_samples(queries),
-        lambda: np.sort(X[:, 0]),
-        "`np.sort`",
-        1 / 3,
-    )
+    chosen = AsymmetricKDE(method=method).fit(X).bandwidth_
+    for name, bandwidth, most_sorts in [('`"auto"`', "auto", 6), ("a number", chosen, 3)]:
+        model = AsymmetricKDE(method=method, bandwidth=bandwidth)
+        yield Job(
+            f"`{method}` with {name}: fit 1e6 rows, score 1e5",
+            lambda model=model: model.fit(X).score_samples(queries),
+            lambda: np.sort(X[:, 0]),
+            "`np.sort`",
+            1 / most_sorts,
+        )
 
 
 def beside_statsmodels(method, bandwidth=0.01):
@@ -65,7 +68,8 @@ def beside_scoring(method):
 
 
 def jobs():
-    yield from map(beside_sorting, METHODS)
+    for method in METHODS:
+        yield from beside_sorting(method)
     yield from map(beside_statsmodels, ["gamma", "beta"])
     for method in ("continuous", "gamma"):
         yield from beside_scoring(method)

@@ -19,6 +19,7 @@ GROUPS = [
     "density_selection",
     "regression_selection",
     "streaming",
+    "many_features",
     "awkward",
     "limits",
     "outliers",

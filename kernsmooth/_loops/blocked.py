@@ -62,6 +62,8 @@ class Block(NamedTuple):
 
 class Workspace(NamedTuple):
     recipe: Integers  # as in `direct.py`, with a last column that says if a moment is a parent
+    shears: Integers  # pairs of axes: the first's offsets gain a multiple of the second's
+    multiples: Floats
     offsets: Floats  # (feature, lane)
     terms: Floats  # (moment, lane)
     sums: Floats  # (query, moment, 8)
@@ -170,7 +172,7 @@ def _first_terms(block: Block, form: int, squared: Vector, plain: Vector) -> Vec
 
 @step
 def _add_moments(terms: tuple[Block, Workspace], leaf: int, query: int, state: Floats) -> None:
-    block, (recipe, offsets, kept, sums) = terms
+    block, (recipe, shears, multiples, offsets, kept, sums) = terms
     first_sum = query * len(recipe) * 8
     for start in range(leaf * LEAF, (leaf + 1) * LEAF, LANES):
         squared, plain, factor = _weigh(block, start, query, state)
@@ -182,6 +184,10 @@ def _add_moments(terms: tuple[Block, Workspace], leaf: int, query: int, state: F
         for axis in range(len(block.scales)):
             u = _offsets(block, axis, start, query)
             store(offsets, axis * LANES, minimum(maximum(u, -_FARTHEST_OFFSET), _FARTHEST_OFFSET))
+        for pair in range(len(multiples)):
+            sheared, other = shears[pair, 0] * LANES, shears[pair, 1] * LANES
+            u = load64(offsets, sheared) + load64(offsets, other) * multiples[pair]
+            store(offsets, sheared, u)
         for moment in range(len(recipe)):
             parent, at = recipe[moment, 2], first_sum + 8 * moment
             if parent < 0:

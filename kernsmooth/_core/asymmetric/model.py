@@ -18,7 +18,7 @@ from kernsmooth._core.asymmetric.univariate import ChenDensity, PatilDensity, Un
 from kernsmooth._core.description.evidence import Evidence
 from kernsmooth._core.description.noise import Noise, noise_of, noise_of_values
 from kernsmooth._core.domain import Domain
-from kernsmooth._core.engine.blocked import MOST_EXACT_ROWS
+from kernsmooth._core.engine.accuracy import MOST_EXACT_ROWS
 from kernsmooth._core.kernels import KERNELS
 from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats

@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from kernsmooth._core.checks import require_finite
 from kernsmooth._core.density.skewed import SkewedSums
 from kernsmooth._core.engine.grid import Grid
-from kernsmooth._core.engine.moments import Moments, Sums
+from kernsmooth._core.engine.moments import Moments, Sums, weight_only
 from kernsmooth._core.engine.nodes import NodeSums
 from kernsmooth._core.engine.sums import KernelSums
 from kernsmooth._core.engine.tiles import Tiles
 from kernsmooth._core.kernels import Kernel
+from kernsmooth._core.threads import in_threads
 from kernsmooth._loops.jit import Floats
 
 _ROUNDING = 1e-14
@@ -33,6 +35,17 @@ def leave_out(
         else:
             rest.put(lonely, _without(sums, *rows))
     return rest
+
+
+def log_sums_without(sums: KernelSums, points: Floats, weights: Floats) -> Floats:
+    """At training rows, each less its own `weights`, in one pass over rows that are all kept."""
+    require_finite(points, "X")
+    moments = weight_only(points.shape[1])
+
+    def logs(rows: slice) -> Floats:
+        return _without(sums, points[rows], moments, points[rows], weights[rows]).log_weight()
+
+    return np.concatenate(in_threads(logs, sums.direct_tasks(len(points), moments)))
 
 
 def _is_binned(grid: Grid, own: Floats) -> np.ndarray:

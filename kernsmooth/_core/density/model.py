@@ -8,7 +8,7 @@ import numpy as np
 
 from kernsmooth._core.checks import require_finite
 from kernsmooth._core.density.drawing import Mixture, accepted
-from kernsmooth._core.density.leave_out import leave_out
+from kernsmooth._core.density.leave_out import leave_out, log_sums_without
 from kernsmooth._core.density.line_mass import LineMass
 from kernsmooth._core.density.products import gaussian_grid, suits_products
 from kernsmooth._core.density.skewed import SkewedSums
@@ -76,7 +76,11 @@ class BinnedDensity:
                 self._sums, self.scheme.kernel, sums, images, points[rows], weights[rows]
             )
 
-        logs = self._log_sums(points, -self._log_volume - self._log_mass, without_own)
+        sums, log_factor = self._sums, -self._log_volume - self._log_mass
+        if self.domain.is_open and isinstance(sums, KernelSums) and sums.nodes is None:
+            logs = log_sums_without(sums, points, weights) + log_factor
+        else:
+            logs = self._log_sums(points, log_factor, without_own)
         logs -= np.log(weight - own)
         return logs
 

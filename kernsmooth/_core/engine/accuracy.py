@@ -15,6 +15,7 @@ from kernsmooth._core.kernels import Kernel
 from kernsmooth._loops.jit import Floats
 
 FEW_ROWS = 1000  # are summed exactly, which is quicker unless queries far outnumber them
+MOST_EXACT_ROWS = 10_000  # of many features; more are summed in blocks, to the promise for two
 # Taps reach far enough to give a sum of this many rows' kernels; smaller ones are summed directly.
 _FAINTEST_SUM = 0.05
 _EXPONENTIAL_REACH = (32.0, 22.0, 14.0)  # its long taps are dear, and its promise is not on tails
@@ -37,6 +38,7 @@ class Accuracy:
     gaussian_tolerances: tuple[float, ...] = (2e-6, 5e-4, 3e-3)
     other_tolerances: tuple[float, ...] = (2e-6, 5e-4, 3e-3)
     exact_tolerance: float = 1e-12
+    blocked_tolerance: float = 1e-4  # leaving a row out can make it five times as much
     fringe: float = 1e-3  # of a compact kernel's nearby sums: below it lies the blur at its edge
     other_parts: tuple[int, ...] = (1, 1, 1)  # `Lattice.parts`, for any kernel but the Gaussian
 
@@ -67,6 +69,11 @@ class Scheme:
 
     def is_binned(self, n_features: int) -> bool:
         return self.binning != "exact" and n_features <= MOST_BINNED_FEATURES
+
+    def is_blocked(self, n_features: int, n_rows: int) -> bool:
+        """Whether rows that cannot be binned are summed with rough kernel weights."""
+        is_large = n_features > MOST_BINNED_FEATURES and n_rows > MOST_EXACT_ROWS
+        return is_large and self.binning == "auto"
 
     @property
     def follows_bands(self) -> bool:

@@ -6,14 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from kernsmooth._core.engine.moments import Moments, Sums, recipe_of
-from kernsmooth._core.engine.tree import spatial_order
-from kernsmooth._core.kernels import GAUSSIAN, Kernel
+from kernsmooth._core.engine.tree import boxes_of, spatial_order
+from kernsmooth._core.kernels import Kernel
 from kernsmooth._core.threads import spans
 from kernsmooth._loops import blocked, sweep
 from kernsmooth._loops.jit import Floats, Integers, aligned_zeros
-from kernsmooth._loops.ordering import measure_boxes
 
-MOST_EXACT_ROWS = 10_000  # a fit of more rows gives up digits that the promise does not ask for
 _MOST_QUERIES = 256  # in a block: enough that reading a leaf from memory costs little
 _MOST_SUMS = 2**12  # running at once, which then fit in the second cache
 # In bandwidths: float32 then misses the log of a kernel by 1e-5 times the distance.
@@ -30,12 +28,9 @@ class Leaves:
         """Both have a column for each row. The first of the `values` is the weight."""
         self.coordinates, self.values = coordinates, values
         starts = np.arange(0, values.shape[1], sweep.LEAF)
-        self.boxes = np.ones((2 << (len(starts) - 1).bit_length(), 2 * len(coordinates) + 1))
         origins = np.zeros((1, len(coordinates)))
-        measure_boxes(coordinates, origins, values, starts, sweep.LEAF, self.boxes)
+        self.boxes = boxes_of((coordinates, origins, values, starts, sweep.LEAF))
         self.leaf_boxes = self.boxes[len(self.boxes) // 2 :][: len(starts)]
-        with np.errstate(divide="ignore"):
-            self.boxes[:, -1] = np.log(self.boxes[:, -1])
 
     def log_share(self, tolerance: float) -> float:
         return math.log(tolerance) - self.boxes[1, -1]
@@ -60,14 +55,17 @@ def first_state(rows: Integers, cutoffs: Floats | float = _LOWEST) -> Floats:
 class BlockedRows:
     """Takes the place of a `Tree` of rows, with kernel weights that are right to about 1e-5."""
 
-    def __init__(self, points: Floats, values: Floats, scales: Floats) -> None:
-        """Over rows that are `in_leaf_order`, for the bandwidths 1 / `scales`."""
-        self._leaves, self._scales = Leaves(points.T, values), scales
+    def __init__(
+        self, points: Floats, values: Floats, kernel: Kernel, scales: Floats, basis: Floats
+    ) -> None:
+        """Over rows that are `in_leaf_order`, with the `basis` of a `direct.Frame`."""
+        self._leaves, self._kernel, self._scales = Leaves(points.T, values), kernel, scales
+        self._shears = np.argwhere(basis * (1 - np.eye(len(basis)))).copy()
+        self._multiples = basis[tuple(self._shears.T)]
 
     def sums(
         self,
         queries: Floats,
-        kernel: Kernel,
         moments: Moments,
         tolerance: float,
         log_known: Floats | float = -math.inf,
@@ -83,7 +81,7 @@ class BlockedRows:
                 leaves.coordinates,
                 leaves.values,
                 self._scales,
-                kernel.code,
+                self._kernel.code,
                 queries[rows].T.copy(),
                 np.empty((0, 0)) if excluded is None else excluded[rows].T.copy(),
                 np.zeros(len(rows)),
@@ -103,14 +101,13 @@ class BlockedRows:
         self, block: blocked.Block, moments: Moments, log_share: float, state: Floats
     ) -> Floats:
         if len(moments) == 1:
-            singles = self._singles
-            if block.kernel != GAUSSIAN.code:
-                singles = singles._replace(reaches=np.full(len(singles.reaches), -1.0))
-            blocked.sum_weights(block, singles, self._leaves.boxes, log_share, state)
+            blocked.sum_weights(block, self._singles, self._leaves.boxes, log_share, state)
             return state[sweep.TOTAL, None]
         recipe, wanted = recipe_of(moments)
         workspace = blocked.Workspace(
             np.column_stack([recipe, np.isin(np.arange(len(recipe)), recipe[:, 2])]),
+            self._shears,
+            self._multiples,
             aligned_zeros((len(self._scales), blocked.LANES)),
             aligned_zeros((len(recipe), blocked.LANES)),
             aligned_zeros((state.shape[1], len(recipe), 8)),
@@ -134,5 +131,6 @@ class BlockedRows:
         rows[:, -1] = weights / unit
         leaves, places = np.nonzero(~has_weight)
         rows[leaves, :-1, places] = np.inf  # so that a filler is never the nearest
+        serves &= self._kernel.is_gaussian
         serves &= weights.min(where=has_weight, initial=unit) >= _LIGHTEST_SINGLE * unit
         return blocked.Singles(rows, centres, np.where(serves, _FARTHEST_SINGLE, -1.0), unit)

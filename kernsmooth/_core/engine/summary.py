@@ -55,7 +55,7 @@ class Summary:
         """The same, ready to be queried without another copy of the kept rows."""
         if self.is_ordered:
             return self
-        scales = np.ones(self.n_features) if self.lattice is None else np.array(self.lattice.scales)
+        scales = None if self.lattice is None else np.array(self.lattice.scales)
         points, values = in_leaf_order(self.points, self.values, scales)
         return replace(self, points=points, values=values, is_ordered=True)
 

@@ -15,6 +15,7 @@ import numpy as np
 from kernsmooth._core.checks import require_finite
 from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._core.engine.anchored import AnchoredConvolution
+from kernsmooth._core.engine.blocked import BlockedRows
 from kernsmooth._core.engine.convolution import Convolution
 from kernsmooth._core.engine.moments import Moments, Sums, weight_only, with_lower_powers
 from kernsmooth._core.engine.nodes import NodeSums
@@ -53,6 +54,7 @@ class KernelSums:
             self.nodes = NodeSums(grid, scheme, bandwidth)
         self.summary, self.scheme, self.bandwidth, self.shear = summary, scheme, bandwidth, shear
         self._fields: dict[Moments, Field] = {}
+        self._is_blocked = scheme.is_blocked(summary.n_features, summary.totals.n_rows)
 
     def at(self, points: Floats, moments: Moments, log_known: Floats | None = None) -> Sums:
         """The moments at each point, to the tolerance of their first sum plus exp(`log_known`)."""
@@ -73,7 +75,7 @@ class KernelSums:
                 require_finite(points[rows], "X")
                 use(rows, self.from_kept_rows(points[rows], moments, known[rows]))
 
-            in_threads(sum_exactly, self._tasks(len(points), moments, self._direct_cost(moments)))
+            in_threads(sum_exactly, self.direct_tasks(len(points), moments))
             return
         cost = len(moments) * 2 * 4 ** (points.shape[1] - 1)
         for rows, patches in self._field(self.nodes, moments).covering(points):
@@ -90,9 +92,11 @@ class KernelSums:
         excluded: Floats | None = None,
         tally: Floats | None = None,
     ) -> Sums:
-        """The part of the moments that is summed exactly; see `Tree.sums`."""
+        """The part of the moments that is summed row by row; see `Tree.sums`."""
         if not len(self.summary.points):
             return Sums.zeros(moments, len(points))
+        if self._is_blocked:
+            return self._blocked.sums(points, moments, self.tolerance, log_known, excluded, tally)
         given = points, self.scheme.kernel, self.metric, moments, self.tolerance
         return self._kept.sums(*given, log_known, excluded, tally, self._frame)
 
@@ -103,6 +107,10 @@ class KernelSums:
             return kept
         return kept + self.nodes.at(points, moments, self.tolerance, kept.log_weight())
 
+    def direct_tasks(self, n_points: int, moments: Moments) -> list[slice]:
+        """How threads share the direct sums at so many points."""
+        return self._tasks(n_points, moments, self._direct_cost(moments))
+
     def offsets(self, points: Floats, others: Floats) -> Floats:
         """Between pairs of points, in bandwidths."""
         return (points - others) * self.metric[direct.SCALE]
@@ -110,6 +118,8 @@ class KernelSums:
     @cached_property
     def tolerance(self) -> float:
         """The share of a sum that may be left out."""
+        if self._is_blocked:
+            return self.scheme.accuracy.blocked_tolerance
         if self.nodes is None:
             return self.scheme.accuracy.exact_tolerance
         return self.scheme.tolerance(len(self.bandwidth))
@@ -146,7 +156,7 @@ class KernelSums:
         ]
         rows, ends = np.concatenate(parts), np.cumsum(list(map(len, parts)))
         settled, moments = waiting[0][1].take(np.zeros(len(rows), np.int64)), patches.moments
-        in_threads(settle, self._tasks(len(rows), moments, self._direct_cost(moments)))
+        in_threads(settle, self.direct_tasks(len(rows), moments))
         in_threads(finish, range(len(waiting)))
 
     def _settled(self, points: Floats, log_known: Floats, patches: Patches) -> Sums:
@@ -220,7 +230,8 @@ class KernelSums:
         n_features, n_rows = self.summary.n_features, len(self.summary.points)
         if self.summary.lattice is not None:  # kept rows are thin, so few lie within reach
             n_rows = min(n_rows, 5**n_features * max(self.summary.lattice.crowd, 8))
-        return 100 * n_features + n_rows * (4 + n_features + 2 * len(moments)) / 16
+        per_nanosecond = 64 if self._is_blocked else 16
+        return 100 * n_features + n_rows * (4 + n_features + 2 * len(moments)) / per_nanosecond
 
     @staticmethod
     def _tasks(n_points: int, moments: Moments, cost: float) -> list[slice]:
@@ -243,3 +254,8 @@ class KernelSums:
     @cached_property
     def _kept(self) -> Tree:
         return Tree.of_rows(self.summary.points, self.summary.values)
+
+    @cached_property
+    def _blocked(self) -> BlockedRows:
+        rows, scales = (self.summary.points, self.summary.values), self.metric[direct.SCALE]
+        return BlockedRows(*rows, self.scheme.kernel, scales, self._frame[0])

@@ -1,17 +1,21 @@
 """A k-d tree over kept rows or binned nodes, for direct kernel sums."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from kernsmooth._core.engine.layers import Layers
 from kernsmooth._core.engine.moments import Moments, Sums, recipe_of
 from kernsmooth._core.kernels import Kernel
+from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops import direct
 from kernsmooth._loops.jit import Floats, Integers, aligned_zeros, frozen
 from kernsmooth._loops.ordering import measure_boxes, split_by_halves
 
 NO_FRAME = (np.empty((0, 0)), np.empty((0, 0)))
+_ROWS_PER_TASK = 2**15  # whose keys and points stay in the second cache
+_ROWS_FOR_SPREAD = 64
 _SKIPPED_BRANCHES = 16  # that nearly mattered; an exponential's slow tail leaves many more
 
 
@@ -23,21 +27,49 @@ def spatial_order(points: Floats, scales: Floats, leaf_size: int = 1) -> Integer
     """An order in which each aligned run of `leaf_size * 2**k` rows lies close together."""
     if points.shape[1] == 1:
         return np.argsort(points[:, 0])
-    order = np.arange(len(points))
+    order, keys = np.arange(len(points)), np.empty(len(points))
+
+    def halve(start: int, size: int, least: int) -> None:
+        run = slice(start, start + size)
+        split_by_halves(frozen(points), scales, order[run], keys[run], size, least)
+
     size = leaf_size << (len(points) // leaf_size).bit_length()
-    split_by_halves(frozen(points), scales, order, np.empty(len(points)), size, leaf_size)
+    while size > leaf_size:  # long runs a level at a time, so that threads can share each
+        least = size // 2 if size > _ROWS_PER_TASK else leaf_size
+        in_threads(partial(halve, size=size, least=least), range(0, len(points), size))
+        size = least
     return order
 
 
-def in_leaf_order(points: Floats, values: Floats, scales: Floats) -> tuple[Floats, Floats]:
-    """Copies of the rows as `Tree.of_rows` takes them: whole leaves, a feature at a time."""
+def in_leaf_order(points: Floats, values: Floats, scales: Floats | None) -> tuple[Floats, Floats]:
+    """Copies of the rows as `Tree.of_rows` takes them: whole leaves, a feature at a time.
+
+    Without `scales`, features count in their own spreads.
+    """
     n_rows, n_features = points.shape
     leaf_size = _rows_per_leaf(n_features)
-    order = spatial_order(points, scales, leaf_size)
+    order = spatial_order(points, _inverse_spreads(points) if scales is None else scales, leaf_size)
     table = aligned_zeros((n_features + len(values), n_rows + -n_rows % leaf_size))
-    for source, target in zip((*points.T, *values), table, strict=True):
-        target[:n_rows] = source[order]
+
+    def copy(span: slice) -> None:
+        rows = order[span]
+        # `take` is quicker than indexing, but first copies an array of another layout.
+        taken = points.take(rows, axis=0) if points.flags.c_contiguous else points[rows]
+        table[:n_features, span] = taken.T
+        for source, target in zip(values, table[n_features:], strict=True):
+            target[span] = source[rows]
+
+    in_threads(copy, spans(n_rows, _ROWS_PER_TASK // 4))
     return table[:n_features].T, table[n_features:]
+
+
+def _inverse_spreads(points: Floats) -> Floats:
+    """Between the outer deciles of a few rows."""
+    if len(points) <= _rows_per_leaf(points.shape[1]):
+        return np.ones(points.shape[1])
+    few = np.sort(points[:: len(points) // _ROWS_FOR_SPREAD + 1], axis=0)
+    spreads = few[-1 - len(few) // 10] / 2 - few[len(few) // 10] / 2
+    return 1 / np.where(spreads > 1e-300, spreads, 1.0)
 
 
 def metric_of(bandwidth: Floats) -> Floats:
@@ -50,6 +82,16 @@ def metric_of(bandwidth: Floats) -> Floats:
     return metric
 
 
+def boxes_of(leaves: direct.Leaves) -> Floats:
+    """For each node of the tree: its low corner, its high corner and the log of its weight."""
+    coordinates, _, _, starts, _ = leaves
+    boxes = np.ones((2 << (len(starts) - 1).bit_length(), 2 * len(coordinates) + 1))
+    measure_boxes(*leaves, boxes)
+    with np.errstate(divide="ignore"):
+        boxes[:, -1] = np.log(boxes[:, -1])
+    return boxes
+
+
 class Tree:
     """Leaves with their bounding boxes; `_loops/direct.py` describes the arrays."""
 
@@ -57,10 +99,7 @@ class Tree:
         self, coordinates: Floats, origins: Floats, values: Floats, starts: Integers, size: int
     ) -> None:
         self._leaves = (coordinates, origins, values, starts, size)
-        self._boxes = np.ones((2 << (len(starts) - 1).bit_length(), 2 * len(coordinates) + 1))
-        measure_boxes(*self._leaves, self._boxes)
-        with np.errstate(divide="ignore"):
-            self._boxes[:, -1] = np.log(self._boxes[:, -1])
+        self._boxes = boxes_of(self._leaves)
 
     @classmethod
     def of_rows(cls, points: Floats, values: Floats) -> "Tree":

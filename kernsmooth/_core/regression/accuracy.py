@@ -18,6 +18,7 @@ OF_LINES = Accuracy(
     # A local slope can rest on rows whose weights are the square of its tolerance.
     gaussian_tolerances=(1e-9, 1e-6, 1e-5),
     exact_tolerance=1e-24,
+    blocked_tolerance=1e-12,
     fringe=1e-2,  # the blur at a kernel's edge upsets slopes more than it does a density
     other_parts=(1, 4, 2),
 )
