@@ -52,6 +52,12 @@ class Domain:
                 columns[feature, :n_rows] = points[:, feature] % period % period
         return np.asfortranarray(columns[:, :n_rows].T)
 
+    def within_one_period(self, values: Floats) -> Floats:
+        """One feature's values, wrapped; but a whole period, which holds all the mass, stays."""
+        if not self.is_periodic:
+            return values
+        return np.where(values == self.periods[0], values, self.wrapped(values[:, None])[:, 0])
+
     def admitted(self, points: Floats) -> Floats:
         """Training rows, wrapped; those outside the bounds are refused."""
         for feature, (low, high) in enumerate(self.bounds.tolist()):

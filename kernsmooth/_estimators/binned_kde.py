@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernsmooth._core.checks import check_choice, require_finite
+from kernsmooth._core.density.adaptive.model import AdaptiveDensity
 from kernsmooth._core.density.model import BinnedDensity
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.fitting.settings import Settings
@@ -20,6 +21,15 @@ from kernsmooth._estimators.validation import (
     check_weights,
 )
 from kernsmooth._loops.jit import Floats
+
+_ADAPTIVE_OPTIONS: dict[str, tuple[Any, ...]] = {
+    "kernel": ("gaussian",),
+    "binning": ("auto", "exact"),
+    "bins_per_bandwidth": ("auto",),
+    "correction": ("moments",),
+    "boundary": ("reflect",),
+    "whiten": (False,),
+}
 
 
 class BinnedKDE(DensityEstimator, BinnedEstimator):
@@ -36,15 +46,17 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
         of the Gaussian, or the radius of a compact kernel. One number, one for each feature, a
         covariance matrix for the Gaussian, or a selector: "auto", "scott", "silverman", "robust",
         "sheather_jones", "direct_plugin", "diffusion", "least_squares_cv" or "likelihood_cv".
+        "adaptive" lets a Gaussian's width vary with place, for skewed or heavy-tailed data.
         A selector gives a constant feature the bandwidth 1, with a warning. Dates and durations
         in `X` count in seconds, and their bandwidth may be a duration.
     bandwidth_adjust : float, default=1.0
-        Multiplies the bandwidth.
+        Multiplies the bandwidth, or every width of an adaptive one.
     kernel : str, default="gaussian"
         Or "epanechnikov", "biweight", "triweight", "tophat", "linear", "cosine", "exponential".
     weighting : {"auto", "counts", "relative"}, default="auto"
         Whether a weight is a number of repeated rows, or matters only relative to the others.
-        "auto" reads whole numbers as counts.
+        "auto" reads whole numbers as counts if the data bear that out; `n_effective_` shows the
+        reading.
     binning : {"auto", "exact", "simple", "linear", "cubic"}, default="auto"
         "auto" keeps the accuracy promise, and "exact" sums directly. The others bin every row and
         read between nodes with that spline, for up to three features.
@@ -66,7 +78,7 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
     Attributes
     ----------
     bandwidth_ : ndarray of shape (n_features,)
-        The bandwidth in use, `bandwidth_adjust` included.
+        The bandwidth in use, `bandwidth_adjust` included. If adaptive, its median over the rows.
     bandwidth_matrix_ : ndarray of shape (n_features, n_features)
         The matrix with ``bandwidth_ ** 2`` on its diagonal: the Gaussian's covariance.
     n_effective_ : float
@@ -181,7 +193,7 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
         ndarray of shape (n_queries,)
         """
         points = check_points(self, X)
-        own, totals = check_weights(sample_weight, len(points)), self._state.totals
+        own, totals = check_weights(sample_weight, len(points)), self._totals
         if own is None:
             own = np.ones(1)
         require_finite(own, "sample_weight")
@@ -190,14 +202,37 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
         own = np.minimum(own, 1.0) if totals.are_counts else own
         return self._model.loo_log_density(points, own / totals.unit)
 
+    def local_bandwidth(self, X: ArrayLike) -> Floats:
+        """Compute the bandwidth in use at each row, which is constant unless it is adaptive.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_features)
+        """
+        points = check_points(self, X)
+        require_finite(points, "X")
+        if isinstance(self._model, AdaptiveDensity):
+            return self._model.local_bandwidth(points)
+        return np.tile(self.bandwidth_, (len(points), 1))
+
+    @property
+    def bandwidth_(self) -> Floats:
+        """The bandwidth in use along each feature; if adaptive, its median over the rows."""
+        source = self._model if self._fit.settings.is_adaptive else self._fit.choice
+        return source.bandwidth.copy()
+
     @property
     def bandwidth_matrix_(self) -> Floats:
         """The bandwidth as a matrix: for the Gaussian kernel, its covariance."""
-        return self._fit.choice.matrix
+        return replace(self._fit.choice, bandwidth=self.bandwidth_).matrix
 
     @property
-    def _model(self) -> BinnedDensity:  # type: ignore[override]
-        return cast(BinnedDensity, self._fit.model)
+    def _model(self) -> BinnedDensity | AdaptiveDensity:  # type: ignore[override]
+        return cast(BinnedDensity | AdaptiveDensity, self._fit.model)
 
     def _on_grid(self, axes: tuple[Floats, ...]) -> Floats:
         return self._model.on_grid(axes)
@@ -209,6 +244,8 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
         check_choice("boundary", self.boundary, ("reflect", "linear"))
         if not isinstance(self.whiten, bool | np.bool_):
             raise ValueError(f"whiten must be True or False; got {self.whiten!r}.")
+        if settings.is_adaptive:
+            self._refuse_fixed_options()
         if self.bounds is None and self.boundary == "reflect" and not self.whiten:
             return settings
         domain, from_data = settings.domain, isinstance(self.bounds, str)
@@ -221,6 +258,14 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
         settings = replace(settings, boundary=self.boundary, whiten=bool(self.whiten))
         _refuse_contradictions(settings)
         return settings
+
+    def _refuse_fixed_options(self) -> None:
+        for name, allowed in _ADAPTIVE_OPTIONS.items():
+            if (value := getattr(self, name)) not in allowed:
+                raise ValueError(
+                    f"{name}={value!r} applies only to a fixed bandwidth. With "
+                    f"bandwidth='adaptive', leave it at {allowed[0]!r}."
+                )
 
 
 def _is_matrix(bandwidth: Any) -> bool:

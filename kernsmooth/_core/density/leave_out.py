@@ -17,6 +17,13 @@ _ROUNDING = 1e-14
 _LONELY = 0.2  # of a sum: if less is left without a row's own kernel, subtraction is too rough
 
 
+def require_other_rows(own: Floats, weight: float) -> None:
+    if own.max(initial=0.0) >= weight * (1 - 1e-15):
+        raise ValueError(
+            "No other row would be left. Fit to two or more rows, and pass the same weights."
+        )
+
+
 def leave_out(
     sums: KernelSums | SkewedSums,
     kernel: Kernel,

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernsmooth._core.checks import require_finite
 from kernsmooth._core.density.drawing import Mixture, accepted
-from kernsmooth._core.density.leave_out import leave_out, log_sums_without
+from kernsmooth._core.density.leave_out import leave_out, log_sums_without, require_other_rows
 from kernsmooth._core.density.line_mass import LineMass
 from kernsmooth._core.density.products import gaussian_grid, suits_products
 from kernsmooth._core.density.skewed import SkewedSums
@@ -65,10 +65,7 @@ class BinnedDensity:
     def loo_log_density(self, points: Floats, own: Floats) -> Floats:
         """At training rows, each without the weight `own` that it brought."""
         weight = self.summary.totals.weight
-        if own.max() >= weight * (1 - 1e-15):
-            raise ValueError(
-                "No other row would be left. Fit to two or more rows, and pass the same weights."
-            )
+        require_other_rows(own, weight)
         points, weights = self.domain.wrapped(points), np.broadcast_to(own, len(points))
 
         def without_own(rows: Rows, images: Floats, sums: Sums) -> Sums:
@@ -113,10 +110,7 @@ class BinnedDensity:
         return np.where(np.isfinite(self.domain.box), self.domain.box, limits)
 
     def cdf(self, values: Floats) -> Floats:
-        if self.domain.is_periodic:  # a whole period holds all the mass
-            wrapped = self.domain.wrapped(values[:, None])[:, 0]
-            values = np.where(values == self.domain.periods[0], values, wrapped)
-        return self._distribution.cdf(values)
+        return self._distribution.cdf(self.domain.within_one_period(values))
 
     def ppf(self, shares: Floats) -> Floats:
         return self._distribution.ppf(shares)

@@ -6,6 +6,8 @@ from functools import cached_property, partial
 from typing import cast
 
 from kernsmooth._core.checks import require_finite
+from kernsmooth._core.density.adaptive.model import AdaptiveDensity
+from kernsmooth._core.density.adaptive.outline import Outline
 from kernsmooth._core.density.boundary import LinearBoundaryDensity
 from kernsmooth._core.density.model import BinnedDensity
 from kernsmooth._core.density.roughness import roughness_of_gaussians
@@ -63,8 +65,12 @@ class Fit:
         return replace(noise_of(self.evidence, self.settings.weighting), groups=None)
 
     @cached_property
-    def model(self) -> BinnedDensity | LocalRegression:
+    def model(self) -> BinnedDensity | AdaptiveDensity | LocalRegression:
         settings, (summary, subsample), choice = self.settings, self.record, self.choice
+        if settings.is_adaptive and settings.degree is None:
+            pilot = self.domain.capped(choice.bandwidth / settings.adjust, settings.scheme.kernel)
+            outline = Outline.of(self.evidence, self.noise.n_independent, pilot)
+            return AdaptiveDensity(summary, settings.scheme, outline, settings.adjust)
         bandwidth = (
             choice.bandwidth
             if choice.correlation is not None
@@ -86,6 +92,7 @@ class Fit:
         scheme, choice = self.settings.scheme, self.choice
         is_bent = self.settings.boundary == "linear" or choice.correlation is not None
         is_plain = scheme.keeps_promise or scheme.binning == "exact"
+        is_plain = is_plain and not self.settings.is_adaptive
         if not (scheme.kernel.is_gaussian and is_plain) or (self.domain.is_bounded and is_bent):
             return None
 

@@ -48,6 +48,10 @@ class Settings:
         return WEIGHT_ONLY if self.degree is None else response_channels(self.degree)
 
     @property
+    def is_adaptive(self) -> bool:
+        return self.selects and self.bandwidth == "adaptive"
+
+    @property
     def selects(self) -> bool:
         return isinstance(self.bandwidth, str)
 

@@ -138,6 +138,7 @@ def _cut_opposite_mean(problem: Problem) -> Sample:
 
 DENSITY_SELECTORS: dict[str, Selector] = {
     "auto": _selector(_automatic),
+    "adaptive": _selector(_automatic),  # the pilot of its ladder
     **{name: _by_rule(rule) for name, rule in RULES.items()},
     "sheather_jones": _selector(partial(_as_in_r, plugin.sheather_jones), "sheather_jones"),
     "direct_plugin": _selector(partial(_as_in_r, plugin.direct_plugin)),

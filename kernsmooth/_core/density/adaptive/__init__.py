@@ -1,0 +1,1 @@
+"""Densities whose bandwidth varies with place. `model.py` describes the estimate."""
