@@ -9,6 +9,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from kernsmooth._loops.jit import Floats, step
 from kernsmooth._loops.simd import lane, largest, load8, store
 
@@ -21,7 +23,9 @@ CUTOFF = 2  # the log of the kernel below which rows are skipped; infinite for a
 CEILING = 3  # the log of the kernel's greatest value on the leaf at hand
 _NOTED = 4  # the total from which the cutoff was last worked out
 _FIRST = 5  # the leaf at which the query started
-STATE_ROWS = 6
+_WAITING = 6  # a list of the queries that need the node at hand
+STATE_ROWS = 7
+_ROOT: Any = np.int64(1)  # Numba would compile each step a second time for a literal
 
 
 @step
@@ -33,6 +37,23 @@ def raise_shift(state: Floats, query: int, shift: float) -> float:
     return factor
 
 
+@step
+def _raise_cutoff(state: Floats, query: int, log_share: float) -> None:
+    if state[TOTAL, query] > 1.5 * state[_NOTED, query]:  # a logarithm for each leaf would be dear
+        state[_NOTED, query] = state[TOTAL, query]
+        cutoff = state[SHIFT, query] + math.log(state[TOTAL, query]) + log_share
+        if cutoff > state[CUTOFF, query]:
+            state[CUTOFF, query] = cutoff
+
+
+@step
+def _next_after(node: int) -> int:
+    """The first node that lies beyond this one and all below it; 0 at the end."""
+    while node % 2:
+        node //= 2
+    return node + (node > 0)
+
+
 def sweeping(ceilings: Callable[..., Any], add_leaf: Callable[..., Any]) -> Callable[..., Any]:
     """The sweep for one kind of kernel, whose own arrays are its `terms`.
 
@@ -42,7 +63,7 @@ def sweeping(ceilings: Callable[..., Any], add_leaf: Callable[..., Any]) -> Call
 
     @step
     def nearest_leaf(terms: Any, boxes: Floats, query: int) -> int:
-        node, place = 1, query % GROUP
+        node, place = _ROOT, query % GROUP
         while 2 * node < len(boxes):
             left = lane(ceilings(terms, boxes, 2 * node, query - place), place)
             right = lane(ceilings(terms, boxes, 2 * node + 1, query - place), place)
@@ -50,44 +71,36 @@ def sweeping(ceilings: Callable[..., Any], add_leaf: Callable[..., Any]) -> Call
         return node
 
     @step
-    def visit(terms: Any, leaf: int, query: int, log_share: float, state: Floats) -> None:
-        add_leaf(terms, leaf, query, state)
-        if state[TOTAL, query] > 1.5 * state[_NOTED, query]:
-            state[_NOTED, query] = state[TOTAL, query]
-            cutoff = state[SHIFT, query] + math.log(state[TOTAL, query]) + log_share
-            state[CUTOFF, query] = max(state[CUTOFF, query], cutoff)
+    def list_waiting(terms: Any, boxes: Floats, node: int, enough: int, state: Floats) -> int:
+        """List the queries that need a node, without a branch to mispredict for each."""
+        count, width = 0, state.shape[1]
+        for group in range(0, width if boxes[node, -1] > -math.inf else 0, GROUP):
+            highest = ceilings(terms, boxes, node, group)
+            if largest(highest - load8(state, CUTOFF * width + group)) >= 0:
+                store(state, CEILING * width + group, highest)
+                for query in range(np.uint64(group), np.uint64(group + GROUP)):
+                    state[_WAITING, np.uint64(count)] = query
+                    is_near = state[CEILING, query] >= state[CUTOFF, query]
+                    count += is_near & (state[_FIRST, query] != node)
+                if count >= enough:
+                    break
+        return count
 
     @step
     def sweep(terms: Any, boxes: Floats, log_share: float, state: Floats) -> None:
         """`log_share` is the log of the tolerance over the whole weight."""
-        first_leaf, width = len(boxes) // 2, state.shape[1]
-        node = 0  # which stands for each query's own first leaf
-        while True:
-            is_wanted = False
-            for group in range(0, width if boxes[max(node, 1), -1] > -math.inf else 0, GROUP):
-                highest = ceilings(terms, boxes, max(node, 1), group)
-                if not largest(highest - load8(state, CUTOFF * width + group)) >= 0:
-                    continue
-                if 0 < node < first_leaf:
-                    is_wanted = True
-                    break
-                store(state, CEILING * width + group, highest)
-                for query in range(group, group + GROUP):
-                    if state[CEILING, query] < state[CUTOFF, query]:
-                        continue
-                    if node == 0:
-                        state[_FIRST, query] = nearest_leaf(terms, boxes, query)
-                    elif node == state[_FIRST, query]:
-                        continue
-                    leaf = node if node else int(state[_FIRST, query])
-                    visit(terms, leaf - first_leaf, query, log_share, state)
-            if is_wanted or node == 0:
-                node = max(2 * node, 1)
-                continue
-            while node % 2:
-                node //= 2
-            if node == 0:
-                return
-            node += 1
+        first_leaf, node, is_first = len(boxes) // 2, _ROOT, True
+        while node:
+            adds = is_first or node >= first_leaf
+            count = list_waiting(terms, boxes, node, state.shape[1] if adds else 1, state)
+            for place in range(count if adds else 0):
+                query, leaf = int(state[_WAITING, place]), node
+                if is_first:
+                    state[_FIRST, query] = leaf = nearest_leaf(terms, boxes, query)
+                add_leaf(terms, leaf - first_leaf, query, state)
+                _raise_cutoff(state, query, log_share)
+            if not is_first:
+                node = 2 * node if count and not adds else _next_after(node)
+            is_first = False
 
     return sweep
