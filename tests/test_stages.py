@@ -119,14 +119,16 @@ def test_binning(given, n_features, channels):
 
 
 @for_each_task
-@pytest.mark.parametrize("is_sorted", [False, True])
-def test_binning_in_chunks_and_copies(is_sorted, channels):
-    few = random_rows(2000, 1)
-    grid = plain_grid(few, lattice_of(1), channels)
+@pytest.mark.parametrize(("n_features", "is_sorted"), [(1, False), (1, True), (2, False)])
+def test_binning_in_chunks_and_copies(n_features, is_sorted, channels):
+    few = random_rows(2000, n_features)
+    grid = plain_grid(few, lattice_of(n_features), channels, tiles=slice(None, -1))
     expected, grid = 300 * grid.nodes, emptied(grid)
     order = np.argsort(few.points[:, 0]).repeat(300) if is_sorted else np.tile(np.arange(2000), 300)
-    assert not len(bin_sample(grid, Rows(*(part[order] for part in few)).sample(), LEVEL))
+    missed = bin_sample(grid, Rows(*(part[order] for part in few)).sample(), LEVEL)
     assert_same_sums(grid.nodes, expected, 1e-8)
+    is_outside = plain.tile_numbers(few.points, grid.lattice.scales, grid.keys) < 0
+    assert_array_equal(np.sort(missed), np.flatnonzero(is_outside[order]))
 
 
 @for_each_size
@@ -170,7 +172,7 @@ def binned_kernel(taps, bins, rows, query):
 
 @pytest.mark.parametrize(("form", "variance"), [("plain", 1.0), ("squared", 0.5)])
 @pytest.mark.parametrize("power", [0, 1, 2, 3])
-@pytest.mark.parametrize(("bins", "tolerance"), [(16.0, 2e-6), (4.5, 1e-3)])
+@pytest.mark.parametrize(("bins", "tolerance"), [(16.0, 4e-7), (4.5, 8e-5)])
 def test_gaussian_taps_undo_the_splines(bins, tolerance, power, form, variance):
     taps = bank_of("gaussian", (bins,), 7.0).taps(Moment((power,), form=form), (0,))
     rows, query = np.linspace(-8, 8, 801)[:, None], np.array([0.123])
@@ -277,6 +279,19 @@ def test_convolution(way, n_features, channels):
         weights = plain.filtered(rows.points, scales, whole_filter(bank, moment), targets)
         expected.append((weights * terms).sum(axis=1))
     assert_same_sums(got, expected, 1e-9)
+
+
+def test_convolution_reaches_the_overlap_of_a_patch_two_tiles_away():
+    side, bank = plain.TILE_SIDES[1], bank_of("gaussian", (12.0,), 5.0)
+    rows = Rows(np.array([[side - 0.5]]), np.ones(1), np.zeros(1))
+    grid, moment = plain_grid(rows, Lattice((1.0,), 0), WEIGHT_ONLY), Moment((0,))
+    convolution, patch = Convolution(grid, bank, (moment,)), np.empty((1, 1, side + 3))
+    (tile,) = convolution.tiles.find_keys(np.array([[2]]))
+    assert tile >= 0
+    convolution.write(np.array([tile]), patch, np.array([0]))
+    targets = plain.on_lattice(np.arange(side + 3), np.array([[2]]))
+    expected = plain.filtered(rows.points, (1.0,), whole_filter(bank, moment), targets)
+    assert_same_sums(patch[0], expected.T)
 
 
 # Read-out
