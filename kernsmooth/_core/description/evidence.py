@@ -22,7 +22,7 @@ class Evidence:
     """A summary's nodes and then its kept rows, all inside the domain, and a raw subsample.
 
     Many rows with few distinct points are given by those points instead, and no nodes.
-    A node's response is the mean of its rows'. The totals are those of the original rows.
+    A regression's node has its rows' centroid and mean. The totals are those of the original rows.
     """
 
     sample: Sample
@@ -50,7 +50,7 @@ class Evidence:
             sample = Sample(ties.points, ties.weights, summary.totals, ties.means)
             sums = ties.squared_weights, ties.scatter
             return cls(sample, domain, subsample, 0, np.zeros(sample.n_features), *sums, **more)
-        points, values, n_nodes = summary.as_rows()
+        points, values, n_nodes = summary.as_rows(at_centroids=len(summary.channels) > RESIDUAL)
         weights, totals, responses, scatter = values[WEIGHT], summary.totals, None, None
         if len(values) > RESIDUAL:
             means = values[RESIDUAL] / weights

@@ -76,7 +76,7 @@ def _of_points(
     repeats = common_repeats(weights**2 / squares)
     if found is None:
         return Reading(repeats if repeats > 1 else None)
-    effect, is_sparse = found.effect if found.is_clear else 1.0, found.filled < 0.5
+    effect, is_sparse = found.effect if found.is_clear else 1.0, found.filled < dispersion.DENSE
     if repeats > 1 and found.effect < repeats * found.highest / found.effect:
         effect = repeats
     is_usual = weights <= _ATOM * effect * np.maximum(squares / weights, totals.own_weight)

@@ -61,7 +61,7 @@ def _of_rows(sample: Sample) -> tuple[Groups, float | None]:
     groups, squares = Groups.of_ties(ties), independent_squares(ties, totals)
     if not groups.scatter.any():  # each point has one response
         return groups._replace(squares=groups.weights**2), _effect(groups.weights, squares)
-    rows, is_rare = _distinct_rows(sample)
+    rows, is_rare = _with_rare_responses(sample)
     if rows.weights[is_rare].sum() <= rows.weights.sum() / 2:
         return groups._replace(squares=squares), None
     squares = independent_squares(rows, totals)
@@ -85,12 +85,16 @@ def _of_sums(evidence: Evidence, totals: Totals) -> tuple[Groups, float | None]:
     return groups._replace(squares=squares * (copies or 1.0)), copies
 
 
-def _distinct_rows(sample: Sample) -> tuple[Ties, np.ndarray]:
-    """Points with their responses, and which responses occur nowhere else: chance repeats none."""
-    assert sample.responses is not None
-    rows = merged_ties(
+def distinct_rows(sample: Sample) -> Ties:
+    """With each response as a last feature."""
+    return merged_ties(
         Sample(np.c_[sample.points, sample.responses], sample.weights, sample.totals)
     )
+
+
+def _with_rare_responses(sample: Sample) -> tuple[Ties, np.ndarray]:
+    """The distinct rows, and whose response occurs nowhere else: chance repeats none of those."""
+    rows = distinct_rows(sample)
     _, kinds, counts = np.unique(rows.points[:, -1], return_inverse=True, return_counts=True)
     return rows, counts[kinds] == 1
 
@@ -106,7 +110,7 @@ def _copies_among_many(evidence: Evidence, totals: Totals) -> float | None:
         return _effect(ties.weights, independent_squares(ties, totals))
     if some.responses is None:
         return None
-    rows, is_rare = _distinct_rows(some)
+    rows, is_rare = _with_rare_responses(some)
     if is_rare.mean() <= 0.5:
         return None
     # Both rows of a pair must be drawn for the pair to be seen.

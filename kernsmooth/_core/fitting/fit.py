@@ -21,6 +21,7 @@ from kernsmooth._core.fitting.partitions import InMemory, Partitions
 from kernsmooth._core.fitting.record import (
     Record,
     domain_of,
+    evidence_of,
     joint_record,
     joint_summary,
     problem_of,
@@ -58,7 +59,7 @@ class Fit:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence.of_summary(*self.record, self.domain)
+        return evidence_of(self.record, self.settings)
 
     @cached_property
     def noise(self) -> Noise:
@@ -78,8 +79,9 @@ class Fit:
         )
         if settings.degree is not None:
             lattice = settings.scheme.lattice(bandwidth, subsample.rows.points)
+            noise = partial(getattr, replace(self), "noise")  # a copy, lest the model hold this fit
             return LocalRegression(
-                summary, settings.scheme, bandwidth, self.domain, settings.degree, lattice
+                summary, settings.scheme, bandwidth, self.domain, settings.degree, lattice, noise
             )
         if choice.correlation is None and settings.is_provisional:
             summary = merged([summary], settings.scheme.lattice(bandwidth, subsample.rows.points))

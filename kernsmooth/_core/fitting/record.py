@@ -14,6 +14,7 @@ from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.merging import merged
 from kernsmooth._core.engine.summary import Summary, summarise
 from kernsmooth._core.fitting.settings import Settings
+from kernsmooth._core.regression.global_line import global_line, less_line
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors.problem import Problem
 from kernsmooth._core.subsample import Subsample, extremes_of, joint_subsample, subsample_of
@@ -81,8 +82,20 @@ def domain_of(subsample: Subsample, settings: Settings) -> Domain:
     return Domain(subsample.extremes + np.outer(gaps, [-1, 1]), settings.domain.periods)
 
 
+def evidence_of(record: Record, settings: Settings) -> Evidence:
+    """A node's scatter is about the global line where that is less, lest a slope pass for noise."""
+    summary, domain = record.summary, domain_of(record.subsample, settings)
+    evidence = Evidence.of_summary(*record, domain)
+    if not (settings.degree and evidence.n_nodes and summary.grid) or evidence.scatter is None:
+        return evidence
+    widths = summary.grid.lattice.bin_widths
+    line = global_line(summary, domain.periods == 0, widths, summary.grid.shear)
+    weights, sums, squares = less_line(summary, line, widths).as_rows()[1][:3]
+    return replace(evidence, scatter=(squares - sums * (sums / weights)).clip(0, evidence.scatter))
+
+
 def problem_of(record: Record, settings: Settings) -> Problem:
-    evidence = Evidence.of_summary(*record, domain_of(record.subsample, settings))
+    evidence = evidence_of(record, settings)
     noise = Noise(evidence.sample.totals)
     if not settings.follows_rule:
         noise = noise_of(evidence, settings.weighting)

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from kernsmooth._core.description.noise import Noise
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._core.engine.images import Images
@@ -33,7 +34,8 @@ class LocalRegression:
     """One global line, plus a local polynomial fitted to the rest.
 
     The summary may be finer than the bandwidth needs, and binned for a higher degree. Its sums are
-    taken on the `lattice`, which is by default the coarsest that serves.
+    taken on the `lattice`, which is by default the coarsest that serves. Standard errors ask for
+    the rows' `noise`; without it, the rows are independent.
     """
 
     def __init__(
@@ -44,8 +46,9 @@ class LocalRegression:
         domain: Domain,
         degree: int,
         lattice: Lattice | None = None,
+        noise: Callable[[], Noise] | None = None,
     ) -> None:
-        self.summary, self.domain = summary, domain
+        self.summary, self.domain, self._measure_noise = summary, domain, noise
         self._scheme, self._bandwidth = scheme, bandwidth
         self._terms = terms_of(summary.n_features, degree)
         self._can_slope = (domain.periods == 0) & (degree > 0)
@@ -87,15 +90,16 @@ class LocalRegression:
 
     def predict_with_errors(self, points: Floats) -> Floats:
         """Rows: the fit, its variance, the noise's variance, and that one's degrees of freedom."""
-        totals, first = self.summary.totals, len(self._terms.moments)
+        rows = self._measure_noise() if self._measure_noise else Noise(self.summary.totals)
+        totals, first = rows.totals, len(self._terms.moments)
         has_squares = not totals.are_counts and len(self.summary.values) > SQUARED_WEIGHT
         channel = SQUARED_WEIGHT if has_squares else WEIGHT
         extra = tuple(Moment(m.powers, channel, "squared") for m in self._terms.design_moments)
         extra += (Moment(extra[0].powers, SQUARED_RESIDUAL),)
-        per_row = 1 / totals.unit if totals.are_counts else 1.0
+        per_row = rows.design_effect / (totals.unit if totals.are_counts else 1.0)
         n_slopes = self._can_slope.sum()
-        global_dof = max(totals.n_effective - 1 - n_slopes, 1.0)
-        global_noise = self._line.residual_variance * totals.n_effective / global_dof
+        global_dof = max(rows.n_independent - 1 - n_slopes, 1.0)
+        global_noise = self._line.residual_variance * rows.n_independent / global_dof
 
         def errors(fit: LocalFit) -> Floats:
             factor, absorbed, of_mean = (per_row * part for part in fit.variance_factors(first))
@@ -105,7 +109,7 @@ class LocalRegression:
             borrowed = np.maximum(1 - dof, 0.0)
             squares = fit.residual_variance(first + len(extra) - 1) * local_rows * (dof > 1e-6)
             noise = (squares + borrowed * global_noise) / (dof + borrowed)
-            variance = factor * noise + self._line_variance(fit) * global_noise
+            variance = factor * noise + self._line_variance(fit) * global_noise / rows.n_independent
             dof = (dof + borrowed) ** 2 / (dof + borrowed**2 / global_dof)  # Satterthwaite's
             return np.array([fit.values, variance, noise, dof])
 
@@ -195,13 +199,13 @@ class LocalRegression:
             sums.put(empty, filled)
 
     def _line_variance(self, fit: LocalFit) -> Floats | float:
-        """Over the noise's, from the global slopes as they take over from the local ones."""
+        """Over the mean's, from the global slopes as they take over from the local ones."""
         if len(self._terms) == 1:
             return 0.0
         linear = self._terms.gram[0, 1 : 1 + len(self._bandwidth)]
         offsets = fit.means(linear) * (1 - fit.slope_scale)
         variance = np.einsum("aq,ab,bq->q", offsets, self._line.precision, offsets)
-        return np.maximum(variance, 0.0) / self.summary.totals.n_effective
+        return np.maximum(variance, 0.0)
 
     @cached_property
     def _stand_in(self) -> KernelSums:

@@ -3,51 +3,62 @@
 import numpy as np
 
 from kernsmooth._core.description.groups import Groups
+from kernsmooth._core.description.responses import distinct_rows
+from kernsmooth._core.sample import Sample
+from kernsmooth._core.ties import merged_ties
 from kernsmooth._loops.jit import Floats, Integers
 
 # A group is wild if its variance is `_WILD` times that which all but `_FEW` of the groups stay
 # under: 7.5 standard deviations of normal noise, and one row in a thousand of lognormal noise.
 _FEW, _WILD = 0.03, 12.0
-_LEAST_FEW = 10  # groups, if that is no more than a quarter of them
+_LEAST_FEW = 10  # groups, if that is no more than half of them
 _LOCALLY_WILD = 25.0  # times its neighbours' median variance, so that noisy stretches stay noisy
 _NEIGHBOURS = 3  # on each side
 _NODES_PER_ROW = 4  # along each feature
 
 
-def tamed(rows: Groups, are_nodes: bool) -> Groups:
-    """The ordered groups, less any variance that is far beyond the others' and their neighbours'.
+def without_wild_rows(groups: Groups, sample: Sample) -> Groups:
+    """The groups of the sample's ties, made again if some of its distinct rows are wild."""
+    both = distinct_rows(sample)
+    points, responses, weights = both.points[:, :-1], both.points[:, -1], both.weights
+    rows = Groups(points, responses, weights, weights**2, np.zeros(len(weights)))
+    rows = rows.take(weights > 1e-100 * weights.max()).ordered()
+    if (is_tame := are_tame(rows, are_nodes=False)).all():
+        return groups
+    rows, own = rows.take(is_tame), groups.squares.sum() / groups.weights.sum()
+    tame = Groups.of_ties(merged_ties(Sample(rows.points, rows.weights, sample.totals, rows.means)))
+    return tame._replace(squares=own * tame.weights).ordered()
 
-    A wild group's mean moves towards its neighbours' by no more than one row could have moved it,
-    so a narrow peak keeps its height.
+
+def are_tame(rows: Groups, are_nodes: bool) -> np.ndarray:
+    """Which ordered groups have no variance far beyond both the others' and their neighbours'.
+
+    A group of several rows is judged by its scatter alone, so a narrow peak is not wild.
     """
-    if rows.size <= 4 * _NEIGHBOURS:
-        return rows
-    shares = np.minimum(rows.own_weights / rows.weights, 1.0)  # of one row in its group
+    is_tame = np.ones(rows.size, bool)
+    if rows.size <= 2 * _NEIGHBOURS:
+        return is_tame
+    is_single, variances = rows.own_weights > rows.weights / 1.5, rows.scatter / rows.weights
     beside = np.pad(rows.means, 1, "reflect")
-    lows, highs = np.minimum(beside[2:], beside[:-2]), np.maximum(beside[2:], beside[:-2])
-    variances = rows.scatter / rows.weights
-    usual = _usual(variances + (shares * (rows.means - rows.means.clip(lows, highs))) ** 2)
-    jumps = np.maximum(highs - rows.means, rows.means - lows)
-    suspects = np.flatnonzero(variances + (shares * jumps) ** 2 > _WILD * usual)
-    if not len(suspects) or not usual:
-        return rows
-    reach = _NODES_PER_ROW ** rows.points.shape[1] if are_nodes else _NEIGHBOURS
-    offsets = rows.means[suspects] - _medians(rows.means, suspects, reach)
-    found = variances[suspects] + (shares[suspects] * offsets) ** 2
-    around = _medians(variances + (shares * np.diff(beside[1:])) ** 2 / 2, suspects, 3 * reach)
-    is_wild = found > np.maximum(_WILD * usual, _LOCALLY_WILD * around)
-    wild, offsets, found = suspects[is_wild], offsets[is_wild], found[is_wild]
-    means, scatter, pulls = rows.means.copy(), rows.scatter.copy(), np.sqrt(found * shares[wild])
-    means[wild] -= offsets.clip(-pulls, pulls)
-    scatter[wild] = np.minimum(variances[wild], around[is_wild]) * rows.weights[wild]
-    return rows._replace(means=means, scatter=scatter)
+    lefts, rights = rows.means - beside[:-2], rows.means - beside[2:]
+    # Where means only rise or only fall, their steps may be the curve's.
+    spikes = np.where(is_single & (lefts * rights > 0), np.minimum(lefts**2, rights**2), 0.0)
+    limit = _WILD * _usual(variances + spikes)
+    suspects = np.flatnonzero(variances + is_single * np.maximum(lefts**2, rights**2) > limit)
+    if len(suspects) and limit:
+        reach = _NODES_PER_ROW ** rows.points.shape[1] if are_nodes else _NEIGHBOURS
+        offsets = rows.means[suspects] - _medians(rows.means, suspects, reach)
+        around = _medians(variances + is_single * rights**2 / 2, suspects, 3 * reach)
+        found = variances[suspects] + is_single[suspects] * offsets**2
+        is_tame[suspects] = found <= np.maximum(limit, _LOCALLY_WILD * around)
+    return is_tame
 
 
 def _usual(variances: Floats) -> float:
     """The most, bar a few, of those that are not 0, as most are with rare events."""
     positive = variances[variances > 0]
     n_few = max(int(_FEW * len(variances)), _LEAST_FEW)
-    rank = len(positive) - 1 - min(n_few, len(positive) // 4)
+    rank = len(positive) - 1 - min(n_few, len(positive) // 2)
     return float(np.partition(positive, rank)[rank]) if len(positive) else 0.0
 
 
