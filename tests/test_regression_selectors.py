@@ -244,3 +244,66 @@ def test_a_stream_agrees_with_one_fit(rng, name, n_rows, n_features, is_weighted
     for rows in np.split(np.arange(n_rows), 4):
         model.partial_fit(X[rows], y[rows], weights[rows])
     assert_allclose(model.bandwidth_, selected(name, X, y, weights), rtol=0.02)
+
+
+@pytest.mark.parametrize("wild", [10.0, 999.0, -1e9])
+@pytest.mark.parametrize(
+    ("n_rows", "n_features", "decimals"),
+    [(500, 1, 15), (1000, 1, 1), (50_000, 1, 15), (50_000, 1, 2), (1000, 2, 15)],
+)
+def test_a_few_wild_responses_leave_the_bandwidth(rng, wild, n_rows, n_features, decimals):
+    X = rng.random((n_rows, n_features)).round(decimals)
+    y = wave(X) * np.cos(4 * X[:, -1]) + 0.2 * rng.normal(size=n_rows)
+    spoilt = y.copy()
+    spoilt[[0, 1, 2, X[:, 0].argmin()]] = wild
+    assert_allclose(selected("auto", X, spoilt), selected("auto", X, y), rtol=0.15)
+
+
+@pytest.mark.parametrize("n_rows", [3000, 50_000])
+def test_rare_events_and_noisy_peaks_are_not_wild(rng, n_rows):
+    X = rng.random((n_rows, 1))
+    peak = np.exp(-(((X[:, 0] - 0.5) / 0.02) ** 2))
+    assert excess_error("auto", X, rng.poisson(5 + 2000 * peak), 5 + 2000 * peak) < 1.5
+    assert excess_error("auto", X, 1.0 * (rng.random(n_rows) < 0.3 * peak), 0.3 * peak) < 1.5
+
+
+@pytest.mark.parametrize("n_groups", [2, 3, 6])
+def test_flags_and_one_hot_columns_are_kept_apart(rng, n_groups):
+    x, groups = rng.random(1500), rng.integers(n_groups, size=1500)
+    y = np.sin(6 * x + 2 * groups) + groups + 0.3 * rng.normal(size=1500)
+    X = np.column_stack([x, np.eye(n_groups)[groups][:, n_groups == 2 :]])
+    bandwidth = selected("auto", X, y)
+    assert bandwidth[1:].max() < 0.3
+    assert_allclose(bandwidth[0], selected("auto", X[groups == 0, :1], y[groups == 0]), rtol=0.3)
+
+
+def test_many_flags_that_only_shift_the_curve_are_pooled(rng):
+    X = np.column_stack([rng.random(600), rng.integers(2, size=(600, 8))])
+    truth = wave(X) + X[:, 1:].sum(axis=1)
+    model = BinnedLocalLinearRegressor().fit(X, truth + 0.4 * rng.normal(size=600))
+    assert np.mean((model.predict(X) - truth) ** 2) < 0.03
+
+
+@allow_narrowest
+@every_selector
+@pytest.mark.parametrize(("n_rows", "rate"), [(5000, 0.9), (100_000, 0.99)])
+def test_weights_that_decay_to_nothing(rng, name, n_rows, rate):
+    X, y = noisy_wave(rng, n_rows)
+    weights = rate ** np.arange(n_rows)
+    heavy = weights > 1e-9
+    expected = selected(name, X[heavy], y[heavy], weights[heavy])
+    assert_allclose(selected(name, X, y, weights), expected, rtol=0.5)
+
+
+def test_a_steep_line_is_not_noise(rng):
+    X, y = noisy_wave(rng, 50_000)
+    assert_allclose(selected("auto", X, y + 1e5 * X[:, 0]), selected("auto", X, y), rtol=0.02)
+
+
+@pytest.mark.parametrize("n_rows", [3000, 140_000])
+def test_a_thin_band_gets_a_wide_kernel(rng, n_rows):
+    start, duration = 1.7e9 + rng.uniform(0, 3e7, n_rows), rng.gamma(3, 300, n_rows)
+    X = np.column_stack([start, start + duration])
+    model = BinnedLocalLinearRegressor().fit(X, duration / 100 + rng.normal(size=n_rows))
+    assert model.bandwidth_.min() > 1e6
+    assert_allclose(model.predict(X[:200]), duration[:200] / 100, atol=0.25)

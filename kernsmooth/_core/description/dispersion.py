@@ -67,7 +67,7 @@ def of_values(values: Floats, weights: Floats, squares: Floats) -> Dispersion | 
 
 
 def _local_steps(gaps: Floats) -> Floats:
-    bends = np.pad(np.abs(np.diff(np.log(gaps), 2)), 1, "edge")
+    bends = ndimage.maximum_filter1d(np.pad(np.abs(np.diff(np.log(gaps), 2)), 1, "edge"), 2)
     lows = ndimage.rank_filter(gaps, _RANK_OF_STEP, _NEARBY_GAPS)
     return np.where(bends < math.log(_SMOOTH), gaps, lows)
 
