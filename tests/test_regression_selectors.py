@@ -7,6 +7,7 @@ import samples
 from numpy.testing import assert_allclose
 
 from kernsmooth import BinnedLocalLinearRegressor
+from kernsmooth._core.selectors.regression import choices
 
 VALIDATED = ["least_squares_cv", "gcv", "aicc"]
 SELECTORS = ["auto", "direct_plugin", *VALIDATED]
@@ -260,11 +261,13 @@ def test_a_few_wild_responses_leave_the_bandwidth(rng, wild, n_rows, n_features,
 
 
 @pytest.mark.parametrize("n_rows", [3000, 50_000])
-def test_rare_events_and_noisy_peaks_are_not_wild(rng, n_rows):
+def test_rare_events_and_noisy_peaks_are_not_wild(rng, monkeypatch, n_rows):
     X = rng.random((n_rows, 1))
     peak = np.exp(-(((X[:, 0] - 0.5) / 0.02) ** 2))
-    assert excess_error("auto", X, rng.poisson(5 + 2000 * peak), 5 + 2000 * peak) < 1.5
-    assert excess_error("auto", X, 1.0 * (rng.random(n_rows) < 0.3 * peak), 0.3 * peak) < 1.5
+    responses = rng.poisson(5 + 2000 * peak), 1.0 * (rng.random(n_rows) < 0.3 * peak)
+    found = [selected("auto", X, y) for y in responses]
+    monkeypatch.setattr(choices, "are_tame", lambda rows, are_nodes: np.ones(rows.size, bool))
+    assert_allclose(found, [selected("auto", X, y) for y in responses], rtol=0.05)
 
 
 @pytest.mark.parametrize("n_groups", [2, 3, 6])

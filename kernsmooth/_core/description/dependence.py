@@ -16,12 +16,13 @@ import numpy as np
 
 from kernsmooth._core.description.groups import Groups
 from kernsmooth._core.description.reading import Reading, is_clear
-from kernsmooth._loops.groups import POINT, fit_blocks_and_halve
+from kernsmooth._loops.groups import POINT, TOTAL, WITHIN, fit_blocks_and_halve
 from kernsmooth._loops.jit import Floats, Integers
 
 _DEGREES = {1: 3, 2: 2, 3: 2}  # of the blocks' polynomials, by number of features; else a line
 _MOST_BLOCKS = 256  # that are read at one level: they give its ratio to 5%
 _WILD_BLOCK = 7.0  # standard deviations of lack of fit: such a block holds a jump or a peak
+_ROUNDING = 1e-13  # of the responses: less scatter is no noise
 _LEAP = 3.3  # from one level to the next; noise at most about doubles
 _FLAT = (1.3, 1.1)  # the most that a plateau rises, beyond chance: with one feature, and more
 _MOST_FEATURES = 2  # with more, a curve emerges as gently as noise does, so only ties are judged
@@ -90,11 +91,13 @@ def _levels(groups: Groups, blurs: Floats) -> Iterator[Level]:
     for column in table.T[POINT:]:  # so that no power overflows
         column -= column[len(column) // 2]
         column /= np.abs(column).max() or 1.0
+    rounding = (_ROUNDING * np.median(np.abs(groups.means))) ** 2
     n_blurred = max(int(np.count_nonzero(blurs)), 1)
     terms, kind, width = np.empty((len(factors) + 1, 2 * size)), n_features > 1, 1.0
     while len(table) >= size:
         sums = np.empty((len(table) // size, 5))
         fit_blocks_and_halve(table, factors, terms, sums)
+        sums[:, WITHIN] *= sums[:, WITHIN] > rounding * sums[:, TOTAL]
         kept = max(1 - _NODE_LOSS[kind] / width, _LEAST_KEPT[kind])
         kept = math.prod(1 - blur * (1 - kept) for blur in blurs.tolist())
         if level := _level_of(sums[:: (len(sums) - 1) // _MOST_BLOCKS + 1], kept):

@@ -38,9 +38,9 @@ class Dispersion(NamedTuple):
     filled: float = 1.0  # the share of the places on the values' grid that are taken
 
     @property
-    def highest(self) -> float:
-        """What the effect is unlikely to exceed."""
-        return self.effect * math.exp(2.5 * math.sqrt(2 / self.dof))
+    def leeway(self) -> float:
+        """The factor by which chance is unlikely to have moved the effect."""
+        return math.exp(2.5 * math.sqrt(2 / self.dof))
 
     @property
     def is_clear(self) -> bool:

@@ -77,14 +77,14 @@ def _of_points(
     if found is None:
         return Reading(repeats if repeats > 1 else None)
     effect, is_sparse = found.effect if found.is_clear else 1.0, found.filled < dispersion.DENSE
-    if repeats > 1 and found.effect < repeats * found.highest / found.effect:
+    if repeats > 1 and found.effect < repeats * found.leeway:
         effect = repeats
     is_usual = weights <= _ATOM * effect * np.maximum(squares / weights, totals.own_weight)
     if is_usual.mean() > 0.5 and (is_sparse or effect != repeats):
         exact = float((weights[is_usual] ** 2).sum() / squares[is_usual].sum())
         # Where most places are empty, chance makes few ties, so less evidence will do.
         is_likely = is_sparse and exact > _LEAST_COPIES and found.effect > (1 + exact) / 2
-        if is_likely or (effect > 1 and exact < _AGREEMENT * found.highest):
+        if is_likely or (effect > 1 and exact < _AGREEMENT * found.effect * found.leeway):
             effect = exact
     return Reading(effect, is_table=not is_sparse and len(weights) == totals.n_rows)
 

@@ -9,9 +9,10 @@ from kernsmooth._core.ties import merged_ties
 from kernsmooth._loops.jit import Floats, Integers
 
 # A group is wild if its variance is `_WILD` times that which all but `_FEW` of the groups stay
-# under: 7.5 standard deviations of normal noise, and one row in a thousand of lognormal noise.
-_FEW, _WILD = 0.03, 12.0
+# under: about 6 standard deviations of normal noise. `benchmarks/noise.py` sets these.
+_FEW, _WILD = 0.04, 12.0
 _LEAST_FEW = 10  # groups, if that is no more than half of them
+_GAP, _FAR = 3.0, 10.0  # in variance: from the next lower one, unless this far over that limit
 _LOCALLY_WILD = 25.0  # times its neighbours' median variance, so that noisy stretches stay noisy
 _NEIGHBOURS = 3  # on each side
 _NODES_PER_ROW = 4  # along each feature
@@ -50,16 +51,23 @@ def are_tame(rows: Groups, are_nodes: bool) -> np.ndarray:
         offsets = rows.means[suspects] - _medians(rows.means, suspects, reach)
         around = _medians(variances + is_single * rights**2 / 2, suspects, 3 * reach)
         found = variances[suspects] + is_single[suspects] * offsets**2
-        is_tame[suspects] = found <= np.maximum(limit, _LOCALLY_WILD * around)
+        is_tame[suspects] = found < np.maximum(_past_the_tail(found, limit), _LOCALLY_WILD * around)
     return is_tame
 
 
 def _usual(variances: Floats) -> float:
     """The most, bar a few, of those that are not 0, as most are with rare events."""
     positive = variances[variances > 0]
-    n_few = max(int(_FEW * len(variances)), _LEAST_FEW)
+    n_few = max(int(_FEW * len(positive)), _LEAST_FEW)
     rank = len(positive) - 1 - min(n_few, len(positive) // 2)
     return float(np.partition(positive, rank)[rank]) if len(positive) else 0.0
+
+
+def _past_the_tail(variances: Floats, limit: float) -> float:
+    """The least variance over the limit that stands apart. A long tail is the noise's own."""
+    ranked = np.sort(np.append(variances, limit / _GAP))
+    is_apart = (ranked[1:] > _GAP * ranked[:-1]) & (ranked[1:] > limit)
+    return float(ranked[1:][is_apart].min(initial=_FAR * limit))
 
 
 def _medians(values: Floats, middles: Integers, reach: int) -> Floats:
