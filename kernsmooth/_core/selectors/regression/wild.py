@@ -10,9 +10,9 @@ from kernsmooth._loops.jit import Floats, Integers
 
 # A group is wild if its variance is `_WILD` times that which all but `_FEW` of the groups stay
 # under: about 6 standard deviations of normal noise. `benchmarks/noise.py` sets these.
-_FEW, _WILD = 0.04, 12.0
+_FEW, _WILD = 0.04, 6.0
 _LEAST_FEW = 10  # groups, if that is no more than half of them
-_GAP, _FAR = 3.0, 10.0  # in variance: from the next lower one, unless this far over that limit
+_GAP, _FAR = 2.0, 5.0  # in variance: from the next lower one, unless this far over that limit
 _LOCALLY_WILD = 25.0  # times its neighbours' median variance, so that noisy stretches stay noisy
 _NEIGHBOURS = 3  # on each side
 _NODES_PER_ROW = 4  # along each feature
