@@ -15,14 +15,10 @@ import numpy as np
 from kernsmooth._core.description import frequencies, responses
 from kernsmooth._core.description.evidence import Evidence
 from kernsmooth._core.description.groups import Groups
-from kernsmooth._core.description.reading import Reading
+from kernsmooth._core.description.reading import MOST_REPEATS, Reading
 from kernsmooth._core.sample import Sample, Totals
 from kernsmooth._core.ties import merged_ties
 from kernsmooth._loops.jit import Floats
-
-# Whole weights must predict as repeated rows do, which have no Kish's size. So a measured effect
-# gives way to that exact figure only for weights beyond any number of repeats that is usual.
-_MOST_REPEATS = 16
 
 
 @dataclass(frozen=True)
@@ -30,6 +26,7 @@ class Noise:
     totals: Totals  # with the weights as they are read
     design_effect: float = 1.0  # multiplies the variance that independent rows would have
     groups: Groups | None = None  # a regression's rows, whose squares include that effect
+    as_repeats: "Noise | None" = None  # the same for repeated rows, if the weights are few counts
 
     @property
     def n_effective(self) -> float:
@@ -85,10 +82,10 @@ def _noise(
     effect, kish_effect = _bounded(found.effect, totals), totals.n_effective / relative.n_effective
     if not reads_weights(totals, weighting) or not _are_relative(found, kish_effect, rows_tie):
         return Noise(totals, effect, found.groups)
-    if kish_effect > _MOST_REPEATS:
+    if kish_effect > MOST_REPEATS:
         return _noise(measure, relative, "relative", rows_tie)
-    effect /= kish_effect
-    return Noise(relative, 1.0 if math.isclose(effect, 1) else effect, found.groups)
+    left = 1.0 if math.isclose(effect, kish_effect) else effect / kish_effect
+    return Noise(relative, left, found.groups, Noise(totals, effect))
 
 
 def _are_relative(found: Reading, kish_effect: float, rows_tie: Callable[[], bool]) -> bool:
@@ -97,7 +94,7 @@ def _are_relative(found: Reading, kish_effect: float, rows_tie: Callable[[], boo
     if found.effect is not None:
         return found.effect > middle and not found.is_table
     # Where noise cannot be told from shape: a table would list no row twice.
-    return kish_effect > _MOST_REPEATS and found.ceiling > middle and rows_tie()
+    return kish_effect > MOST_REPEATS and found.ceiling > middle and rows_tie()
 
 
 def _bounded(effect: float | None, totals: Totals) -> float:

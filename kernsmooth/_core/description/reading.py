@@ -11,6 +11,9 @@ from kernsmooth._loops.jit import Floats
 # In the logarithm: a margin for the measurements' bias, and standard errors. In
 # `benchmarks/noise.py`, independent rows pass both in about one sample of a hundred.
 _MARGIN, _ERRORS = 0.15, 3.0
+# Whole weights must predict as repeated rows do, which have no Kish's size. So a measured effect
+# gives way to that exact figure only for weights beyond any number of repeats that is usual.
+MOST_REPEATS = 16
 
 
 class Reading(NamedTuple):

@@ -9,14 +9,13 @@ from kernsmooth._core.description import frequencies
 from kernsmooth._core.description.dependence import design_effect
 from kernsmooth._core.description.evidence import Evidence
 from kernsmooth._core.description.groups import Groups
-from kernsmooth._core.description.reading import Reading, independent_squares
+from kernsmooth._core.description.reading import MOST_REPEATS, Reading, independent_squares
 from kernsmooth._core.sample import Sample, Totals
 from kernsmooth._core.ties import Ties, merged_ties
 from kernsmooth._loops.jit import Floats
 
 _LEAST_WEIGHT = 1e-12  # of the greatest: lighter rows change no sum, and their squares underflow
 _SAME_CENTROID = 2.0**-10  # bins: the nodes around a tie differ by rounding alone
-_LEAST_PAIRS = 50  # of equal rows in a subsample, which give the number of copies to 15%
 _APART = 2.5  # bins between a feature's values, from which its nodes hardly share rows
 
 
@@ -104,25 +103,20 @@ def _effect(weights: Floats, squares: Floats) -> float:
 
 
 def _copies_among_many(evidence: Evidence, totals: Totals) -> float | None:
-    """From the table of ties; or else, if responses never repeat by chance, from the subsample."""
+    """From the table of ties; or else, if responses never repeat by chance, from heavy weights."""
     some, ties, _ = evidence.subsample
     if ties is not None and ties.scatter is not None and not ties.scatter.any():
         return _effect(ties.weights, independent_squares(ties, totals))
-    if some.responses is None:
-        return None
-    rows, is_rare = _with_rare_responses(some)
-    if is_rare.mean() <= 0.5:
-        return None
-    # Both rows of a pair must be drawn for the pair to be seen.
-    squares = rows.squared_weights[is_rare]
-    pairs = rows.weights[is_rare] ** 2 - squares
-    share = len(some.points) / totals.n_rows
-    copies = 1 + pairs.sum() / squares.sum() / share * (np.count_nonzero(pairs) >= _LEAST_PAIRS)
-    return float(copies * totals.squared_weight / totals.weight / totals.own_weight)
+    kish_effect = totals.squared_weight / totals.weight / totals.own_weight
+    if kish_effect > MOST_REPEATS and some.responses is not None:
+        return kish_effect if _with_rare_responses(some)[1].mean() > 0.5 else None
+    return None
 
 
 def _blurs(evidence: Evidence) -> Floats:
-    gaps = [np.diff(np.unique(column)) for column in evidence.subsample.rows.points.T]
+    """For each feature, the share of the groups that are nodes which overlap along it."""
+    some, ties, _ = evidence.subsample
+    gaps = [np.diff(np.unique(column)) for column in (ties or some).points.T]
     usual = np.array([np.median(gap) if len(gap) else 0.0 for gap in gaps])
     share = evidence.n_nodes / len(evidence.sample.points)
     return np.where(usual < _APART * evidence.bin_widths, share, 0.0)

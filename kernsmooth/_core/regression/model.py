@@ -91,6 +91,7 @@ class LocalRegression:
     def predict_with_errors(self, points: Floats) -> Floats:
         """Rows: the fit, its variance, the noise's variance, and that one's degrees of freedom."""
         rows = self._measure_noise() if self._measure_noise else Noise(self.summary.totals)
+        rows = rows.as_repeats or rows
         totals, first = rows.totals, len(self._terms.moments)
         has_squares = not totals.are_counts and len(self.summary.values) > SQUARED_WEIGHT
         channel = SQUARED_WEIGHT if has_squares else WEIGHT
