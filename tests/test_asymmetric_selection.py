@@ -116,3 +116,20 @@ def test_a_flag_keeps_its_groups_apart(method):
     draws = model.sample(4000, random_state=0)
     assert (np.abs(draws[:, 0] - draws[:, 0].round().clip(0, 1)) < 0.4).mean() > 0.99
     assert ((draws[:, 0] > 0.5) == (draws[:, 1] > 0.5)).mean() > 0.98
+
+
+@pytest.mark.parametrize("method", METHODS[:4])
+@pytest.mark.filterwarnings("error")
+def test_extreme_values_and_weights_get_a_bandwidth(method):
+    rng = np.random.default_rng(5)
+    some = rng.random(1000)
+    for rows in ([0.2, 0.7], [*some, 1e307], 10 ** (200 * some - 100), [0] * 5000 + [*some[:3]]):
+        X = np.c_[rows]
+        for weights in (None, 10 ** rng.uniform(-200, 0, len(X))):
+            model = AsymmetricKDE(method=method).fit(X, sample_weight=weights)
+            assert np.isfinite(model.score_samples(X[:50])).all()
+
+
+@pytest.mark.parametrize("method", METHODS[:3])
+def test_two_rows_are_no_spikes(method):
+    assert bandwidth(method, [[0.0], [1.0]]) > 0.1

@@ -14,7 +14,6 @@ from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats
 
 _GLIMPSED = 2**12  # quantiles, which stand for more values
-_NARROWEST = 1 / 8  # of a sketch's narrow cells: enough for some hundred equal peaks
 # Chen's kernels narrow towards a bound. On rounded data all but this share of them span this much
 # of a step, which leaves a ripple of 1e-4.
 _COMBED_SHARE, _LEAST_STEPS = 0.1, 0.7
@@ -65,11 +64,12 @@ def _smoothed(
 ) -> Candidates:
     """No bandwidth suits an atom, so the other rows decide."""
     if len(feature.atoms) and (is_kept := ~feature.is_at_atom(column.values)).sum() > 1:
-        whole, column = column, weighted_column(column.values[is_kept], column.weights[is_kept])
-        n_rows = max(n_rows * column.total_weight / whole.total_weight, 1.0)
+        weights = column.weights[is_kept]
+        n_rows = max(n_rows * weights.sum() / column.total_weight, 1.0)
+        column = weighted_column(column.values[is_kept], weights / weights.mean())
     sketch = Sketch(column, n_rows, bounds)
     # Few rows cannot show that a kernel is too wide, so the widest grows from a rule of thumb.
-    least, most = _NARROWEST * sketch.narrow_cell, sketch.spread * n_rows ** (1 / 6) / 2
+    least, most = sketch.resolution, sketch.spread * n_rows ** (1 / 6) / 2
     step = feature.step
     if method in CHEN_METHODS:
         distance = typical_distance(column, bounds)

@@ -21,6 +21,9 @@ from kernsmooth._core.asymmetric.sketch import Sketch
 from kernsmooth._loops.jit import Floats
 
 _PILOT_RATIO = 0.7  # of the change to the noise; the best width is sqrt(2) times that at this ratio
+# Very wide "sample_point" kernels draw a bell, which seems closer to a smooth pilot than it is to
+# the truth. Its distance is raised by this power of the bandwidth over the pilot's.
+_DOUBT = 0.15
 _STEPS_PER_RUNG = 4  # candidates between two sketches, whose estimates are interpolated
 _MOST_SWEEPS = 20  # over the features
 
@@ -49,6 +52,8 @@ def candidates(
     rises = np.diff(rungs, axis=0, append=rungs[-1:]) / _STEPS_PER_RUNG
     masses, deviations = (rungs[below] + step[:, None, None] * rises[below]).swapaxes(0, 1)
     distances = np.abs(masses - sketch.estimate(pilot_method, chosen).masses).sum(axis=1)
+    if method == "sample_point":
+        distances *= np.maximum(bandwidths / chosen, 1.0) ** _DOUBT
     roughness = np.sqrt(masses**2 + sketch.n_rows * deviations**2).sum(axis=1) ** 2
     return Candidates(bandwidths, distances, np.maximum(roughness, 1.0))
 

@@ -17,6 +17,7 @@ _KNOTS = 2**13  # of the table
 _EDGES = np.linspace(-3.2, 3.2, 13)  # of a kernel's bins, in its scales
 # The best kernel holds about n**(2/3) rows or more, so these cells resolve it.
 _CELLS_PER_CUBE_ROOT, _FEWEST_CELLS, _MOST_CELLS = 8, 16, 384
+_FINEST = 1 / 8  # of a cell: enough for some hundred equal peaks
 _MOST_DOUBLINGS = 30  # of the cells in a gap
 _MOST_DEVIATION = 0.7  # over the mass: around lone rows, the error is bounded by their mass
 
@@ -32,14 +33,15 @@ class Sketch:
     """Of a feature that is not constant, and its cells, most of which hold equal weight."""
 
     def __init__(self, column: Column, n_rows: float, bounds: Floats) -> None:
-        knots = np.unique(column.index_of_share(np.linspace(0, 1, _KNOTS)))
+        knots = np.union1d(column.index_of_share(np.linspace(0, 1, _KNOTS)), len(column.values) - 1)
         self._values = column.values[knots]
         self._shares = (column.ranks(knots) - 0.5) / column.total_weight
         self.n_rows, self._bounds = n_rows, bounds
         n_cells = int(np.clip(_CELLS_PER_CUBE_ROOT * np.cbrt(n_rows), _FEWEST_CELLS, _MOST_CELLS))
         shares = np.linspace(self._shares[0], self._shares[-1], n_cells + 1)
         quantiles = np.unique(np.interp(shares, self._shares, self._values))
-        self.narrow_cell = float(np.quantile(np.diff(quantiles), 0.25))
+        narrow_cell = float(np.quantile(np.diff(quantiles), 0.25))
+        self.resolution = narrow_cell * max(_FINEST, n_cells / n_rows)  # at least a row's room
         low, high = np.quantile(quantiles, [0.05, 0.95])
         self.spread = float(high - low) / 3.3  # the standard deviation, if normal
         edges = _graded(quantiles, bounds)
@@ -55,7 +57,7 @@ class Sketch:
             "sample_point": self._by_rows,
         }.get(method, self._chen)
         shares, heights = lay_kernels(bandwidth)
-        heights = heights * (self._widths[:, None] / bandwidth)
+        heights = heights * _over(self._widths[:, None], bandwidth)
         terms = np.diff(shares) * heights
         masses, squares = terms.sum(axis=1), (terms * heights).sum(axis=1)
         deviations = np.sqrt(np.maximum(squares - masses**2, 0.0) / self.n_rows)
@@ -69,7 +71,7 @@ class Sketch:
 
     def _plain(self, bandwidth: float) -> tuple[Floats, Floats]:
         """Cut off at the outermost rows, in case the support ends there."""
-        room = (self._values[[0, -1]] - self._centres) / bandwidth
+        room = _over(self._values[[0, -1]] - self._centres, bandwidth)
         offsets = _EDGES.clip(room[:, :1], room[:, 1:])
         is_inside = (room[:, :1] <= 0) & (room[:, 1:] >= 0)
         heights = is_inside * _with_unit_mass(_normal(_middles(offsets)), offsets)
@@ -91,16 +93,25 @@ class Sketch:
     def _chen(self, bandwidth: float) -> tuple[Floats, Floats]:
         is_finite = np.isfinite(self._bounds)
         signs = np.array([1.0, -1.0])[is_finite, None, None]
-        distances = np.abs(self._centres - self._bounds[is_finite, None, None]) / bandwidth
+        distances = _over(np.abs(self._centres - self._bounds[is_finite, None, None]), bandwidth)
         scales = (1 / (distances + 1)).sum(axis=0) ** -0.5
-        room = (self._bounds - self._centres) / bandwidth
+        room = _over(self._bounds - self._centres, bandwidth)
         means = (signs * scales**2 / (distances + 1)).sum(axis=0)
         offsets = (means + scales * _EDGES).clip(room[:, :1], room[:, 1:])
-        # The deviances of `_loops/chen.py`.
         excess = signs * _middles(offsets)
-        logs = np.log1p(np.maximum(excess / np.maximum(distances, 1e-100), 1e-15 - 1))
-        heights = _with_unit_mass(np.exp((distances * logs - excess).sum(axis=0)), offsets)
+        ratios = np.maximum(excess / np.maximum(distances, 1e-60), 1e-15 - 1)
+        # The deviances of `_loops/chen.py`, whose terms cancel far from the bound.
+        deviances = np.where(
+            distances < 1e6, excess - distances * np.log1p(ratios), excess * ratios / 2
+        )
+        heights = _with_unit_mass(np.exp(-deviances.sum(axis=0)), offsets)
         return self._share_below(self._centres + bandwidth * offsets), heights
+
+
+def _over(lengths: Floats, bandwidth: float) -> Floats:
+    """In bandwidths, as far as their squares stay finite."""
+    limit = 1e60 * float(bandwidth)
+    return lengths.clip(-limit, limit) / bandwidth
 
 
 def _scales(offsets: Floats, shares: Floats) -> Floats:
