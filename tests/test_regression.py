@@ -14,7 +14,7 @@ sizes = pytest.mark.parametrize("n_rows", [300, 40_000], ids=["small", "binned"]
 
 
 def assert_textbook(model, X, y, queries, tolerance, weights=None):
-    options = (model.bandwidth_, model.degree, model.kernel, weights)
+    options = (model.bandwidth_, model._fit.settings.degree, model.kernel, weights)
     exact, supported = naive.local_fit(X, y, queries, *options)
     got = model.predict(queries)
     assert supported.any()
@@ -87,11 +87,7 @@ def test_exact_path_with_slopes_and_errors(kernel, n_features, degree):
         slopes = np.array([matrix[1 : 1 + n_features] @ y for matrix in matrices]) / bandwidth
         assert_allclose(model.gradient(queries), slopes, atol=1e-9)
     std = model.predict(queries, return_std=True)[1]
-    widths = [
-        np.ptp(model.predict_interval(queries, kind=k), axis=1)
-        for k in ("confidence", "prediction")
-    ]
-    noise = std * np.sqrt((widths[1] / widths[0]) ** 2 - 1)
+    noise = np.sqrt(model._model.predict_with_errors(queries)[2])
     assert_allclose(std / noise, [np.linalg.norm(matrix[0]) for matrix in matrices], rtol=1e-7)
 
 
@@ -220,13 +216,14 @@ def test_intervals_cover_with_noise_that_varies_fivefold(n_rows, kernel, is_weig
 
     model = Regressor(bandwidth=0.04, kernel=kernel)
     expected = model.fit(X, np.sin(4 * X[:, 0]), weights).predict(queries)
-    covered = []
-    for _ in range(300):
-        model.fit(X, responses(X), weights)
-        for kind, value in (("confidence", expected), ("prediction", responses(queries))):
-            low, high = model.predict_interval(queries, kind=kind).T
-            covered.append((low <= value) & (value <= high))
-    by_kind_and_third = np.reshape(covered, (300, 2, 3, 10)).mean(axis=(0, 3))
+    of_curve, of_responses = [], []
+    for trial in range(300):
+        low, high = model.fit(X, responses(X), weights).predict_interval(queries).T
+        of_curve.append((low <= expected) & (expected <= high))
+        if trial % 15 == 0:  # these take longer, and are tried on more responses each
+            low, high = model.predict_interval(queries, kind="prediction").T
+            of_responses += [(low <= y) & (y <= high) for y in map(responses, [queries] * 15)]
+    by_kind_and_third = np.reshape([of_curve, of_responses], (2, 300, 3, 10)).mean(axis=(1, 3))
     assert ((by_kind_and_third >= 0.93) & (by_kind_and_third <= 0.97)).all()
 
 

@@ -103,6 +103,9 @@ class BinnedEstimator(StoredEstimator):
         """The parameters, checked."""
         raise NotImplementedError
 
+    def _fitted(self, partitions: Partitions, settings: Settings) -> Fit:
+        return fitted(partitions, settings)
+
     @property
     def _fit(self) -> Fit:
         require_fitted(self)
@@ -124,7 +127,7 @@ class BinnedEstimator(StoredEstimator):
                 points = check_points(self, X, reset=True)
                 settings = self._settings(points.shape[1])
                 partitions = InMemory(check_sample(points, sample_weight, settings.weighting, y))
-            return self._become(Stream.of(fitted(partitions, settings)))
+            return self._become(Stream.of(self._fitted(partitions, settings)))
 
     def _fit_further(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Self:
         if "_state" not in vars(self):

@@ -1,21 +1,32 @@
 """The binned local polynomial regressor."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
+from sklearn.utils import Tags
 
-from kernsmooth._core.checks import check_choice
+from kernsmooth._core.checks import check_choice, require_finite
+from kernsmooth._core.conditional.intervals import prediction_interval
+from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
+from kernsmooth._core.fitting.fit import Fit, fitted
+from kernsmooth._core.fitting.partitions import Partitions
+from kernsmooth._core.fitting.robust import robustly_fitted
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.grids import on_grid
-from kernsmooth._core.regression.model import LocalRegression
+from kernsmooth._core.regression.adaptive import AdaptiveRegression
+from kernsmooth._core.regression.base import Regression
+from kernsmooth._core.regression.families import BINOMIAL, FAMILIES, POISSON
+from kernsmooth._core.regression.intervals import answer_interval, score_interval, student_interval
+from kernsmooth._core.regression.losses import LOSSES
 from kernsmooth._core.regression.polynomial import MOST_TERMS, n_terms
 from kernsmooth._estimators.binned import BinnedEstimator
 from kernsmooth._estimators.grids import grid_axes
+from kernsmooth._estimators.rereading import in_one_pass
 from kernsmooth._estimators.validation import check_points, check_shares
 from kernsmooth._loops.jit import Floats
 
@@ -33,18 +44,25 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
     bandwidth : float, array-like or str, default="auto"
         In the data's units: the standard deviation of the Gaussian, or the radius of a compact
         kernel. One number, one for each feature, or a selector: "auto", "direct_plugin",
-        "least_squares_cv", "gcv" or "aicc". A selector gives a constant feature the bandwidth 1,
-        with a warning. Dates and durations in `X` count in seconds, and their bandwidth may be a
+        "least_squares_cv", "gcv" or "aicc". "adaptive" lets a Gaussian kernel's width vary with
+        place, for up to three features. A selector gives a constant feature the bandwidth 1, with
+        a warning. Dates and durations in `X` count in seconds, and their bandwidth may be a
         duration.
     bandwidth_adjust : float, default=1.0
         Multiplies the bandwidth.
     kernel : str, default="gaussian"
         Or "epanechnikov", "biweight", "triweight", "tophat", "linear", "cosine", "exponential".
-    degree : {0, 1, 2, 3}, default=1
-        Of the local polynomial; 0 is the Nadaraya-Watson estimator.
+    degree : {"auto", 0, 1, 2, 3}, default="auto"
+        Of the local polynomial; 0 is the Nadaraya-Watson estimator. "auto" is 1, or 2 with an
+        adaptive bandwidth and one or two features.
+    loss : {"squared_error", "bisquare", "log_loss", "poisson"}, default="squared_error"
+        "bisquare" discounts wild responses. "log_loss" is for y between 0 and 1, and "poisson" for
+        y of 0 or more; their polynomial is the logit or the log of the fit. Results are always on
+        the scale of y. Under the default, a fit to nothing but 0 and 1 is clipped to [0, 1].
     weighting : {"auto", "counts", "relative"}, default="auto"
         Whether a weight is a number of repeated rows, or matters only relative to the others.
-        "auto" reads whole numbers as counts.
+        "auto" reads whole numbers as counts if the data bear that out; `n_effective_` shows the
+        reading.
     binning : {"auto", "exact", "simple", "linear", "cubic"}, default="auto"
         "auto" keeps the accuracy promise, and "exact" sums directly. The others bin every row and
         read between nodes with that spline, for up to three features.
@@ -59,7 +77,7 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
     Attributes
     ----------
     bandwidth_ : ndarray of shape (n_features,)
-        The bandwidth in use, `bandwidth_adjust` included.
+        The bandwidth in use, `bandwidth_adjust` included; if adaptive, its median over the rows.
     effective_dof_ : float
         The trace of the smoother matrix.
     n_effective_ : float
@@ -86,7 +104,8 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         bandwidth: ArrayLike | str = "auto",
         bandwidth_adjust: float = 1.0,
         kernel: str = "gaussian",
-        degree: int = 1,
+        degree: int | str = "auto",
+        loss: str = "squared_error",
         weighting: str = "auto",
         binning: str = "auto",
         bins_per_bandwidth: float | str = "auto",
@@ -97,6 +116,7 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         self.bandwidth_adjust = bandwidth_adjust
         self.kernel = kernel
         self.degree = degree
+        self.loss = loss
         self.weighting = weighting
         self.binning = binning
         self.bins_per_bandwidth = bins_per_bandwidth
@@ -119,13 +139,14 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         """
         return self._fit_afresh(X, self._required(y), sample_weight)
 
+    @in_one_pass
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Add a batch of rows, under the settings of the first one.
 
         A selector chooses again for all the rows so far. With more than three features the rows
-        are kept, so memory grows with them.
+        are kept, so memory grows with them. `loss="bisquare"` cannot take batches.
 
         Parameters
         ----------
@@ -138,6 +159,21 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         self
         """
         return self._fit_further(X, self._required(y), sample_weight)
+
+    @in_one_pass
+    def merge(self, other: Self) -> Self:
+        """Take in the rows of another fitted model, as if they had come through `partial_fit`.
+
+        Parameters
+        ----------
+        other : BinnedLocalLinearRegressor
+            With the same settings and features, and any loss but "bisquare". It is not altered.
+
+        Returns
+        -------
+        self
+        """
+        return super().merge(other)
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
         """Compute the fit at each row.
@@ -156,14 +192,16 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         """
         points = check_points(self, X)
         if not return_std:
-            return self._model.predict(points)
+            return self._clipped(self._model.predict(points))
         fit, variance, _, _ = self._model.predict_with_errors(points)
-        return fit, np.sqrt(variance)
+        return self._clipped(fit), np.sqrt(variance)
 
     def predict_interval(
         self, X: ArrayLike, coverage: float = 0.95, kind: str = "confidence"
     ) -> Floats:
-        """Compute a pointwise interval at each row, from the local noise and Student's t.
+        """Compute a pointwise interval at each row, from the local noise.
+
+        A confidence interval is Student's, or Wilson's score interval for "log_loss" and "poisson".
 
         Parameters
         ----------
@@ -171,7 +209,8 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         coverage : float, default=0.95
         kind : {"confidence", "prediction"}, default="confidence"
             A confidence interval is for the smoother's expectation: it leaves out the smoother's
-            bias. A prediction interval is for a new response with normal noise.
+            bias. A prediction interval is for a new response, and follows the spread and skew of
+            the residuals nearby; with "poisson" its ends are counts.
 
         Returns
         -------
@@ -183,13 +222,9 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         if np.size(coverage) != 1:
             raise ValueError(f"coverage must be one number; got {coverage!r}.")
         share = check_shares("coverage", coverage, closed=False).item()
-        fit, variance, noise, dof = self._model.predict_with_errors(points)
-        # The quantile is slow to compute, but nearly linear in 1 / dof.
-        inverse_dofs = np.linspace(1e-4, 1, 128) ** 2
-        log_quantiles = np.log(special.stdtrit(1 / inverse_dofs, (1 + share) / 2))
-        quantiles = np.exp(np.interp(1 / dof, inverse_dofs, log_quantiles))
-        half_width = quantiles * np.sqrt(variance + noise if kind == "prediction" else variance)
-        return np.column_stack([fit - half_width, fit + half_width])
+        if kind == "prediction":
+            return self._clipped(self._for_new_responses(points, share))
+        return self._clipped(self._student_or_score(points, share, False))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Compute the coefficient of determination, as :func:`sklearn.metrics.r2_score` does.
@@ -230,7 +265,27 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         ndarray of shape (n_queries, n_features)
         """
         points = check_points(self, X)
-        return self._model.gradient(points)
+        slopes = self._model.gradient(points)
+        if self._is_clipped:
+            slopes[np.abs(self._model.predict(points) - 0.5) > 0.5] = 0.0
+        return slopes
+
+    def local_bandwidth(self, X: ArrayLike) -> Floats:
+        """Compute the bandwidth in use at each row. It is constant unless it is adaptive.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_features)
+        """
+        points = check_points(self, X)
+        require_finite(points, "X")
+        if isinstance(model := self._model, AdaptiveRegression):
+            return model.local_bandwidth(points)
+        return np.tile(self.bandwidth_, (len(points), 1))
 
     def evaluate_grid(
         self, n_points: int | None = None, limits: Any = None
@@ -252,7 +307,14 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
             `values[i, j]` is the fit at `(axes[0][i], axes[1][j])`.
         """
         axes = grid_axes(self, n_points, limits)
-        return axes, on_grid(self._model.predict, axes)
+        return axes, self._clipped(on_grid(self._model.predict, axes))
+
+    @property
+    def bandwidth_(self) -> Floats:
+        """The bandwidth in use along each feature; if it is adaptive, the median over the rows."""
+        if self._fit.settings.is_adaptive:
+            return self._model.bandwidth.copy()
+        return super().bandwidth_
 
     @property
     def effective_dof_(self) -> float:
@@ -260,8 +322,27 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         return self._model.effective_dof
 
     @property
-    def _model(self) -> LocalRegression:
-        return cast(LocalRegression, self._fit.model)
+    def _model(self) -> Regression:
+        return cast(Regression, self._fit.model)
+
+    def _student_or_score(self, points: Floats, coverage: float, with_noise: bool) -> Floats:
+        fit, variance, noise, dof = self._model.predict_with_errors(points)
+        variance = variance + noise if with_noise else variance
+        if (family := FAMILIES.get(self._fit.settings.loss)) is not None:
+            return score_interval(fit, variance, family, coverage)
+        return student_interval(fit, variance, dof, coverage)
+
+    def _for_new_responses(self, points: Floats, coverage: float) -> Floats:
+        family, rows = FAMILIES.get(self._fit.settings.loss), self._fit.record.subsample.rows
+        if family is BINOMIAL and self._fit.is_yes_or_no:
+            return answer_interval(self._student_or_score(points, coverage, False), coverage)
+        ends = prediction_interval(self._model, rows, points, coverage, family is POISSON)
+        if ends is None:  # there are too few residuals to show their distribution
+            return self._student_or_score(points, coverage, True)
+        if family is not POISSON and coverage > 0.5:  # a response is no surer than its mean
+            lows, highs = self._student_or_score(points, coverage, False).T
+            ends = np.column_stack([np.minimum(ends[:, 0], lows), np.maximum(ends[:, 1], highs)])
+        return ends.clip(0, 1) if family is BINOMIAL else ends
 
     def _required(self, y: ArrayLike | None) -> ArrayLike:
         if y is None:
@@ -270,13 +351,49 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
             )
         return y
 
+    @property
+    def _is_clipped(self) -> bool:
+        return self._fit.settings.loss == "squared_error" and self._fit.is_yes_or_no
+
+    def _clipped(self, values: Floats) -> Floats:
+        return values.clip(0, 1) if self._is_clipped else values
+
+    def _fitted(self, partitions: Partitions, settings: Settings) -> Fit:
+        return (robustly_fitted if settings.loss == "bisquare" else fitted)(partitions, settings)
+
     def _settings(self, n_features: int) -> Settings:
+        is_adaptive = isinstance(self.bandwidth, str) and self.bandwidth == "adaptive"
+        settings = self._shared_settings(n_features, self._degree(n_features, is_adaptive))
+        if is_adaptive and n_features > MOST_BINNED_FEATURES:
+            raise ValueError(
+                f"bandwidth='adaptive' takes at most 3 features, but X has {n_features}. "
+                "Use bandwidth='auto', or fewer features."
+            )
+        if is_adaptive and not settings.scheme.kernel.is_gaussian:
+            raise ValueError(
+                f"bandwidth='adaptive' needs kernel='gaussian'; got {self.kernel!r}. "
+                "Leave the kernel at its default, or use bandwidth='auto'."
+            )
+        return replace(settings, loss=check_choice("loss", self.loss, LOSSES))
+
+    def _degree(self, n_features: int, is_adaptive: bool) -> int:
         degree = self.degree
+        if isinstance(degree, str) and degree == "auto":
+            degree = 2 if is_adaptive and n_features <= 2 else 1
         if isinstance(degree, bool) or not isinstance(degree, Integral) or not 0 <= degree <= 3:
-            raise ValueError(f"degree must be 0, 1, 2 or 3; got {degree!r}.")
-        if n_terms(n_features, degree) > MOST_TERMS:
+            raise ValueError(f"degree must be 0, 1, 2 or 3, or 'auto'; got {degree!r}.")
+        if n_terms(n_features, int(degree)) > MOST_TERMS:
             raise ValueError(
                 f"degree={degree} with {n_features} features gives each local fit more than "
                 f"{MOST_TERMS} terms. Lower the degree, or use fewer features."
             )
-        return self._shared_settings(n_features, int(degree))
+        return int(degree)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.loss = "squared_error"  # format 1 had no other
+        super().__setstate__(state)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss in tuple(FAMILIES)
+        return tags

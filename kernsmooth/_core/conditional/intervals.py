@@ -10,7 +10,7 @@ from scipy import special
 from kernsmooth._core.conditional.continuous import Continuous, continuous
 from kernsmooth._core.conditional.curves import Smoother, own_shares, rows_of
 from kernsmooth._core.conditional.response import Tally
-from kernsmooth._core.regression.model import LocalRegression
+from kernsmooth._core.regression.base import Regression
 from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats
 
@@ -25,11 +25,11 @@ class _Residuals(NamedTuple):
 
 
 # Each regression's, from its first prediction interval until it is gone.
-_KNOWN: WeakKeyDictionary[LocalRegression, _Residuals | None] = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[Regression, _Residuals | None] = WeakKeyDictionary()
 
 
 def prediction_interval(
-    model: LocalRegression, rows: Sample, points: Floats, coverage: float, are_counts: bool = False
+    model: Regression, rows: Sample, points: Floats, coverage: float, are_counts: bool = False
 ) -> Floats | None:
     """The two ends at each point, given some of the training `rows`; None if those are too few."""
     if model not in _KNOWN:
@@ -48,7 +48,7 @@ def prediction_interval(
     return ends.clip(0.0).round() if are_counts else ends
 
 
-def _residuals_of(model: LocalRegression, rows: Sample, are_counts: bool) -> _Residuals | None:
+def _residuals_of(model: Regression, rows: Sample, are_counts: bool) -> _Residuals | None:
     if rows.responses is None or not len(rows.points):
         return None
     fits, leverages = model.fit_and_leverage(rows.points)

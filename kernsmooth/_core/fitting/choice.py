@@ -1,12 +1,15 @@
 """From the `bandwidth` parameter to the bandwidth in use."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from kernsmooth._core.fitting.settings import Settings
+from kernsmooth._core.regression.families import FAMILIES
 from kernsmooth._core.rules import standard_deviations
 from kernsmooth._core.selectors.density.choices import DENSITY_SELECTORS
+from kernsmooth._core.selectors.losses import by_deviance, finest_rung
 from kernsmooth._core.selectors.problem import Problem, Selector
 from kernsmooth._core.selectors.regression.choices import REGRESSION_SELECTORS
 from kernsmooth._loops.jit import Floats
@@ -37,7 +40,7 @@ class Choice:
 
 
 def selectors_for(degree: int | None) -> dict[str, Selector]:
-    return DENSITY_SELECTORS if degree is None else REGRESSION_SELECTORS
+    return DENSITY_SELECTORS if degree is None else REGRESSION_SELECTORS | {"adaptive": finest_rung}
 
 
 def given_choice(settings: Settings) -> Choice:
@@ -52,6 +55,8 @@ def given_choice(settings: Settings) -> Choice:
 
 def selected_choice(problem: Problem, settings: Settings) -> Choice:
     select = selectors_for(settings.degree)[str(settings.bandwidth)]
+    if settings.loss in FAMILIES and not settings.is_adaptive:
+        select = partial(by_deviance, FAMILIES[settings.loss], str(settings.bandwidth))
     if problem.sample.totals.n_effective < 1 - 1e-9:
         raise ValueError(
             "The counts sum to less than one row, which gives a selector nothing to work with. "

@@ -28,6 +28,7 @@ from kernsmooth._core.fitting.record import (
     subsample_for,
     summary_for,
 )
+from kernsmooth._core.fitting.regressions import regression_of
 from kernsmooth._core.fitting.resolution import (
     coarseness,
     lacks_headroom,
@@ -36,6 +37,9 @@ from kernsmooth._core.fitting.resolution import (
     pilot_lattice,
 )
 from kernsmooth._core.fitting.settings import Settings
+from kernsmooth._core.regression.base import Regression
+from kernsmooth._core.regression.families import FAMILIES
+from kernsmooth._core.regression.losses import are_yes_or_no
 from kernsmooth._core.regression.model import LocalRegression
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors.problem import Problem
@@ -66,7 +70,7 @@ class Fit:
         return replace(noise_of(self.evidence, self.settings.weighting), groups=None)
 
     @cached_property
-    def model(self) -> BinnedDensity | AdaptiveDensity | LocalRegression:
+    def model(self) -> BinnedDensity | AdaptiveDensity | Regression:
         settings, (summary, subsample), choice = self.settings, self.record, self.choice
         if settings.is_adaptive and settings.degree is None:
             pilot = self.domain.capped(choice.bandwidth / settings.adjust, settings.scheme.kernel)
@@ -77,6 +81,8 @@ class Fit:
             if choice.correlation is not None
             else narrowest_width(choice, settings)
         )
+        if settings.loss in FAMILIES or settings.is_adaptive:
+            return regression_of(settings, summary, bandwidth, self.evidence, self.noise)
         if settings.degree is not None:
             lattice = settings.scheme.lattice(bandwidth, subsample.rows.points)
             noise = partial(getattr, replace(self), "noise")  # a copy, lest the model hold this fit
@@ -88,6 +94,10 @@ class Fit:
         is_linear = settings.boundary == "linear" and self.domain.is_bounded
         density = LinearBoundaryDensity if is_linear else BinnedDensity
         return density(summary, settings.scheme, bandwidth, choice.correlation, self.domain)
+
+    @cached_property
+    def is_yes_or_no(self) -> bool:
+        return are_yes_or_no(self.record.summary, self.record.subsample.rows.responses)
 
     def exact_roughness(self) -> float | None:
         """The integral of a density's square, if its kernel convolved with itself only widens."""

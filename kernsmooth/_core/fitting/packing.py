@@ -40,6 +40,7 @@ def pack_settings(settings: Settings) -> dict[str, Any]:
         "boundary": settings.boundary,
         "period": settings.domain.periods,
         "whiten": settings.whiten,
+        "loss": settings.loss,
     }
 
 
@@ -57,6 +58,7 @@ def _unpack_settings(packed: dict[str, Any]) -> Settings:
         packed["boundary"],
         packed["whiten"],
         packed["degree"],
+        packed.get("loss", "squared_error"),  # format 1 had no other
     )
 
 

@@ -15,6 +15,7 @@ from kernsmooth._core.engine.merging import merged
 from kernsmooth._core.engine.summary import Summary, summarise
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.regression.global_line import global_line, less_line
+from kernsmooth._core.regression.losses import check_responses
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors.problem import Problem
 from kernsmooth._core.subsample import Subsample, extremes_of, joint_subsample, subsample_of
@@ -54,6 +55,8 @@ def summary_for(
     settings: Settings, lattice: Lattice | None, sample: Sample, earlier: Summary | None = None
 ) -> Summary:
     """Summarise rows; the `earlier` rows of a stream lend their level and their tiles."""
+    if sample.responses is not None:
+        check_responses(sample.responses, settings.loss)
     admit = None if settings.domain.is_open else settings.domain.admitted
     return summarise(sample, lattice, settings.channels, admit, earlier)
 

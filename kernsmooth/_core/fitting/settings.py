@@ -10,6 +10,7 @@ from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.layers import WEIGHT_ONLY, Channels
 from kernsmooth._core.regression.accuracy import OF_CURVES, OF_LINES, resolving
+from kernsmooth._core.regression.families import FAMILIES
 from kernsmooth._core.responses import response_channels
 from kernsmooth._core.rules import RULES
 from kernsmooth._loops.jit import Floats
@@ -19,6 +20,7 @@ from kernsmooth._loops.jit import Floats
 _ROWS_BEFORE_BINNING = (2**15, 2**17, 2**20)
 _DENSITY_HEADROOM = (8.0, 2.5, 1.5)
 _OTHER_HEADROOM = (4.0, 2.0, 1.25)
+_ADAPTIVE_HEADROOM = (2.0, 1.4, 1.1)  # over a regression's finest rung, which is seldom used
 # A skewed kernel bins the nodes a second time, for which they must be this much finer.
 _SKEW_HEADROOM = (1.0, 1.8, 2.2)
 _FINE_CROWD = (24, 128, 768)  # rows that take about as much memory as their tile would
@@ -37,6 +39,7 @@ class Settings:
     boundary: str = "reflect"
     whiten: bool = False
     degree: int | None = None  # of a regression's local polynomial; None for a density
+    loss: str = "squared_error"
 
     def __post_init__(self) -> None:
         if self.degree is not None:  # a regression asks more of its sums
@@ -81,7 +84,7 @@ class Settings:
         """The lattice to summarise on. A provisional one has widths 2**k, so that any two merge."""
         lattice, index = self.scheme.lattice(bandwidth, raw_points), len(bandwidth) - 1
         if lattice is not None and self.degree is not None and self.scheme.keeps_promise:
-            lattice = resolving(lattice, raw_points)
+            lattice = resolving(lattice, raw_points, self.loss in FAMILIES)
         if lattice is None or not self.is_provisional:
             return lattice
         if not self.bins(n_rows):
@@ -89,7 +92,8 @@ class Settings:
         scales = np.array(lattice.scales) * self.least_headroom
         if self.selects:
             is_plain = self.scheme.kernel.is_gaussian and self.degree is None
-            scales *= (_DENSITY_HEADROOM if is_plain else _OTHER_HEADROOM)[index]
+            headroom = _ADAPTIVE_HEADROOM if self.is_adaptive else _OTHER_HEADROOM
+            scales *= (_DENSITY_HEADROOM if is_plain else headroom)[index]
             scales *= max(self.adjust, 1.0)  # the selector looks at its own, narrower bandwidth
             scales = 2 ** np.ceil(np.log2(scales))
         crowd = max(lattice.crowd, _FINE_CROWD[index])

@@ -3,6 +3,8 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from kernsmooth._core.engine.accuracy import Accuracy
 from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._loops.jit import Floats
@@ -28,6 +30,8 @@ OF_CURVES = replace(
 )
 
 _BINS_ACROSS = (32, 8, 6)  # the rows' range, for one, two and three features
+# A likelihood has only its nodes' centroids, and can be steep however wide its kernel.
+_BINS_ACROSS_MIDDLE = (128, 16, 6)  # the middle half of the rows
 _MOST_DOUBLINGS = 30
 _ROWS_FOR_RANGE = 256
 
@@ -37,17 +41,15 @@ PHAMS_NOISE = 0.08  # over (h/b)**4: a cubic spline misses a 720th of the fourth
 GRAIN = 1e-14  # of the features that a sheared one is a difference of: fifty times their last digit
 
 
-def resolving(lattice: Lattice, points: Floats) -> Lattice:
+def resolving(lattice: Lattice, points: Floats, is_likelihood: bool = False) -> Lattice:
     """Finer by powers of two, until nodes can stand in for these rows however wide the kernel."""
     if not len(points):
         return lattice
-    scales = []
-    for column, scale in zip(
-        points[:: len(points) // _ROWS_FOR_RANGE + 1].T, lattice.scales, strict=True
-    ):
-        across = (
-            (float(column.max()) - float(column.min())) * scale / _BINS_ACROSS[points.shape[1] - 1]
-        )
+    few, index = np.sort(points[:: len(points) // _ROWS_FOR_RANGE + 1], axis=0), points.shape[1] - 1
+    quarter, scales = len(few) // 4 * is_likelihood, []
+    bins = (_BINS_ACROSS_MIDDLE if is_likelihood else _BINS_ACROSS)[index]
+    for column, scale in zip(few.T.tolist(), lattice.scales, strict=True):
+        across = (column[-1 - quarter] - column[quarter] or column[-1] - column[0]) * scale / bins
         doublings = math.ceil(-math.log2(across)) if 0 < across < 1 else 0
         scales.append(scale * 2.0 ** min(doublings, _MOST_DOUBLINGS))
     return replace(lattice, scales=tuple(scales))

@@ -20,6 +20,7 @@ from kernsmooth._core.engine.summary import Summary
 from kernsmooth._core.engine.sums import KernelSums, Rows
 from kernsmooth._core.kernels import GAUSSIAN
 from kernsmooth._core.regression.accuracy import GRAIN, PHAMS_NOISE, ROUNDING
+from kernsmooth._core.regression.base import Regression
 from kernsmooth._core.regression.global_line import global_line, less_line
 from kernsmooth._core.regression.polynomial import LocalFit, terms_of
 from kernsmooth._core.responses import RESIDUAL, SQUARED_RESIDUAL, SQUARED_WEIGHT
@@ -30,7 +31,7 @@ _POINTS_IN_CACHE = 2**15
 _MOST_SUMS = 2**22  # held at once, where they cannot be used as they come
 
 
-class LocalRegression:
+class LocalRegression(Regression):
     """One global line, plus a local polynomial fitted to the rest.
 
     The summary may be finer than the bandwidth needs, and binned for a higher degree. Its sums are
@@ -135,11 +136,12 @@ class LocalRegression:
         trace = np.einsum("i,i", weights, self.fit_and_leverage(points)[1])
         return float(trace * np.exp(own.log_weight()[0]))
 
-    def limits(self) -> Floats:
-        """The range of the data, or the period; a constant feature gets a bandwidth each way."""
-        limits = self.summary.extent()
-        limits += np.outer(self._bandwidth * (limits[:, 0] == limits[:, 1]), [-1, 1])
-        return np.where(np.isfinite(self.domain.box), self.domain.box, limits)
+    @property
+    def bandwidth(self) -> Floats:
+        return self._bandwidth
+
+    def extent(self) -> Floats:
+        return self.summary.extent()
 
     def _with_line(self, points: Floats, results: Floats) -> Floats:
         """Add the line to the first row, and then the level, which may dwarf the rest."""

@@ -85,6 +85,12 @@ class LocalFit:
         local = np.einsum("ijq,iq->jq", self._whitener[1:, 1:], self._factor[1:, 0])
         return self.slope_scale * local
 
+    def solution(self) -> Floats:
+        """Of the normal equations as they stand, however far the query: (n_terms, n_queries)."""
+        slopes = np.einsum("ijq,iq->jq", self._whitener[1:, 1:], self._factor[1:, 0])
+        rise = np.einsum("tq,tq->q", slopes, self.means(self._terms.gram[0, 1:]))
+        return np.vstack([self.means(self._terms.cross[0]) - rise, slopes])
+
     def leverage(self) -> Floats:
         """The weight in the fit of a row of unit weight that lies on the query."""
         squared_distance = np.einsum("iq,iq->q", self._factor[0, 1:], self._factor[0, 1:])

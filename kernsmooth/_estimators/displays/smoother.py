@@ -128,7 +128,7 @@ class SmootherDisplay(Display):
         responses = None if y is None else check_column(y, "y", len(rows))
         views = feature_views(model, rows, limits, (xscale, yscale), 0.005)
         axes, names = grid_of(model, views, n_points), feature_labels(model)
-        fit = on_grid(model._model.predict, axes)
+        fit = model._clipped(on_grid(model._model.predict, axes))
         parts: dict[str, Any] = {"response_name": getattr(y, "name", "") or "y"}
         if len(axes) == 1:
             band = None if coverage is None else _band(model, axes[0], coverage, kind)
@@ -184,7 +184,7 @@ class SmootherDisplay(Display):
 
 def _training_rows(model: Any) -> tuple[Floats, Floats]:
     """The places where the model has weight, and rows that are spread as that weight is."""
-    places, channels, _ = model._model.summary.as_rows()
+    places, channels, _ = model._fit.record.summary.as_rows()
     shares = np.cumsum(channels[0]) / channels[0].sum()
     picks = np.searchsorted(shares, (np.arange(_N_STAND_INS) + 0.5) / _N_STAND_INS)
     return places, places[picks].clip(*model._model.limits().T)

@@ -1,0 +1,66 @@
+"""The rows as finely as they are known, prepared once for any number of fits."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kernsmooth._core.description.evidence import Evidence
+from kernsmooth._core.description.noise import Noise
+from kernsmooth._core.regression.cells import Cells, quantiles_of
+from kernsmooth._core.regression.families import NORMAL, Family
+from kernsmooth._core.regression.newton import with_global_fit
+from kernsmooth._loops.jit import Floats
+
+
+class Observations(NamedTuple):
+    cells: Cells
+    family: Family
+    periods: Floats
+    landmarks: Floats  # (n_features, 3): the least value, the median and the greatest
+    bulk: Floats  # the range of all but the outer 1% each way
+    n_rows: int
+    n_trials: float  # that a typical response is the mean of
+    own_weight: float  # one independent row, in the weights that the estimator was given
+
+    @classmethod
+    def of(cls, evidence: Evidence, noise: Noise, family: Family) -> "Observations":
+        totals, some, n_trials = evidence.sample.totals, evidence.subsample.rows.responses, 1.0
+        noise = noise.as_repeats or noise
+        # A count repeats a whole response, but a share or a rate is the mean of that many trials.
+        if family is not NORMAL and some is not None and (some % 1).any():
+            n_trials = max(totals.n_effective / totals.n_rows, 1.0)
+            noise = Noise(totals) if n_trials > 1 else noise
+        cells, periods = _cells(evidence, noise, family is NORMAL), evidence.domain.periods
+        if family is not NORMAL:
+            cells = with_global_fit(cells, family, periods)
+        levels = [0.0, 0.01, 0.5, 0.99, 1.0]
+        marks = np.array([quantiles_of(x, cells.weights, levels) for x in cells.points.T])
+        sizes = totals.n_rows, n_trials, totals.weight / noise.n_independent
+        return cls(cells, family, periods, marks[:, ::2], marks[:, 3] - marks[:, 1], *sizes)
+
+    def corner(self, widths: Floats) -> Floats:
+        """Of a grid: near the median, but off the round values at which ties would lie on edges."""
+        return self.landmarks[:, 1] - widths / np.pi
+
+    def within(self, margins: Floats, points: Floats) -> Floats:
+        """The points, brought to within these distances of the rows."""
+        return points.clip(self.landmarks[:, 0] - margins, self.landmarks[:, 2] + margins)
+
+    def trace(self, cells: Cells, leverages: Floats) -> float:
+        """Of the smoother matrix, from the leverages of rows of unit weight in some cells."""
+        return self.own_weight * float(np.einsum("n,n", cells.weights, leverages))
+
+
+def _cells(evidence: Evidence, noise: Noise, is_centred: bool) -> Cells:
+    """Centred responses keep their digits in squares, however far from 0 they lie."""
+    sample, own_weight = evidence.sample, noise.totals.own_weight * noise.design_effect
+    assert sample.responses is not None
+    given = np.ones(len(sample.points)) if sample.weights is None else sample.weights
+    weights = squares = given / own_weight
+    if not noise.totals.are_counts:
+        squares = given**2 if evidence.squared_weights is None else evidence.squared_weights
+        squares = squares * noise.design_effect / own_weight**2
+    responses = sample.responses - is_centred * np.average(sample.responses, weights=weights)
+    scatter = 0.0 if evidence.scatter is None else evidence.scatter / own_weight
+    channels = [weights, weights * responses, weights * responses**2 + scatter, squares]
+    return Cells(sample.points, np.array(channels))
