@@ -153,6 +153,12 @@ def test_a_near_atom_among_few_rows(rng):
     assert in_one_go(X).pdf([[2.5]]) == pytest.approx(0.04, rel=0.4)
 
 
+@ways
+def test_a_narrow_peak_is_no_atom(rng, fit, n):
+    X = with_atom(rng, rng.normal(size=(n, 1)), 0.1, 2e-3)
+    assert_allclose(fit(X).bandwidth_, 1.06 * 2e-3 * (n / 100) ** -0.2, rtol=0.5)
+
+
 def test_an_atom_that_the_subsample_misses(rng):
     X = rng.normal(size=(4_000_000, 1))
     expected = in_one_go(X).bandwidth_

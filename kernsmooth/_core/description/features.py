@@ -19,6 +19,7 @@ from kernsmooth._loops.jit import Floats, Integers
 MOST_SORTED_ROWS = 2**15  # more are described from their subsample
 _MOST_LEVELS = 5.5  # in effect: a five-point scale has levels, and a die's faces are rounded
 _LEAST_STEPS = 1.6  # in a standard deviation, or a kernel of one step would add 40% to the variance
+_LEAST_PEAK = 1 / 256  # of the weight: the subsample has too few rows of a lighter one to tell
 _ATOM_RATIO = 4  # of an atom's weight to its neighbours'
 
 
@@ -50,6 +51,7 @@ class Feature:
     levels: Floats = field(default_factory=lambda: np.empty(0))  # of a flag, say, or a rare count
     atoms: Floats = field(default_factory=lambda: np.empty((0, 2)))  # ascending closed intervals
     tolerance: float = 0.0  # values this close are ties
+    seen: Tally | None = None  # the shares of the rows that it was described from, atoms cut down
     row_weight: float = 1.0  # that of a light value, beside which atoms are heavy
 
     @property
@@ -91,7 +93,11 @@ class Feature:
         if self.has_levels or not len(peaks := np.flatnonzero(is_peak)):
             return tally
         near, around = (tally.within(reach, values[peaks]) for reach in (radius, 5 * radius))
-        if not len(peaks := peaks[(near > heavy) & (near > _ATOM_RATIO * (around - near) / 4)]):
+        is_atom = (near > heavy) & (near > _ATOM_RATIO * (around - near) / 4)
+        if blur and self.seen is not None:  # a narrow peak of many values needs finer bins instead
+            spread = self.seen.within(radius, values[peaks])
+            is_atom &= spread < np.maximum(near / weights.sum() / 2, _LEAST_PEAK)
+        if not len(peaks := peaks[is_atom]):
             return tally
         weights = weights.copy()
         for peak in peaks[np.argsort(-weights[peaks])]:
@@ -153,16 +159,19 @@ def feature_of(tally: Tally, is_tied: np.ndarray) -> Feature:
         lasts = np.append(firsts[1:], len(values)) - 1
         intervals = np.column_stack([values[firsts], values[lasts]])
         tally, is_tied = tally.merged(firsts), is_tied[firsts] | (lasts > firsts)
+    total = tally.weights.sum()
     if not is_tied.any():
-        row_weight = float(tally.weights @ (tally.weights / tally.weights.sum()))
-        return Feature(centre, peak_deviation(*tally), row_weight=row_weight)
+        seen = Tally(tally.values, tally.weights / total)
+        row_weight = float(tally.weights @ seen.weights)
+        return Feature(centre, peak_deviation(*tally), seen=seen, row_weight=row_weight)
     step, has_levels = _step_of(tally, is_tied)
     row_weight = float(np.partition(tally.weights, quarter := len(is_tied) // 4)[quarter])
     levels = tally.values if has_levels else np.empty(0)
     feature = Feature(centre, 1.0, step, levels, tolerance=tolerance, row_weight=row_weight)
     untied = feature.without_atoms(tally)
     atoms = intervals[untied.weights < tally.weights]
-    return replace(feature, deviation=peak_deviation(*untied), atoms=atoms)
+    seen = Tally(untied.values, untied.weights / total)
+    return replace(feature, deviation=peak_deviation(*untied), atoms=atoms, seen=seen)
 
 
 def _step_of(tally: Tally, is_tied: np.ndarray) -> tuple[float, bool]:
