@@ -5,31 +5,51 @@ import numpy as np
 from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.summary import Summary
 from kernsmooth._core.fitting.choice import FALLBACK_BANDWIDTH, Choice
+from kernsmooth._core.fitting.record import Record, problem_of, summary_for
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.rules import peak_deviation
-from kernsmooth._core.subsample import Subsample
+from kernsmooth._core.sample import Sample, weighted_sample
+from kernsmooth._core.selectors.regression.choices import REGRESSION_SELECTORS
+from kernsmooth._core.subsample import Subsample, random_rows, subsample_of
 from kernsmooth._loops.jit import Floats
 
 _NORMAL_FACTOR = 1.2  # a little wide, since bins need only half their headroom
+_PILOT_ROWS = 2**11  # are selected for in a tenth of the time that all are
 _CURVE_DETAIL = 2  # a curve of one feature mostly needs a narrower kernel than its density does
 
 
 def pilot_lattice(subsample: Subsample, settings: Settings) -> Lattice | None:
-    """For the bandwidth of a normal density that is as peaked as each feature's distinct values."""
+    """For a first guess at the bandwidth."""
     rows = subsample.rows
-    n_rows, n_features = rows.totals.n_rows, rows.n_features
-    if not settings.bins(n_rows):
+    if not settings.bins(rows.totals.n_rows):
         return None
-    points = rows.points if subsample.ties is None else subsample.ties.points
-    deviations = np.array([peak_deviation(np.unique(column)) for column in points.T])
-    if subsample.extremes is not None:
-        deviations = np.where(deviations > 0, deviations, np.ptp(subsample.extremes, axis=1))
-    bandwidth = _NORMAL_FACTOR * deviations * n_rows ** (-1 / (n_features + 4))
-    bandwidth *= settings.adjust * settings.scheme.kernel.canonical_ratio(n_features)
-    if rows.responses is not None and n_features == 1:
+    bandwidth = _normal_reference(subsample, settings)
+    if rows.responses is not None and rows.n_features == 1:
         bandwidth /= _CURVE_DETAIL
-    bandwidth = np.where(bandwidth > 0, bandwidth, FALLBACK_BANDWIDTH).clip(1e-300, 1e300)
-    return lattice_for(Choice(bandwidth), subsample, settings)
+    elif rows.responses is not None:  # bins that are too fine along several features are dear
+        selected = _selected_for_few(rows, settings)
+        bandwidth = np.where(selected > 0, selected, bandwidth)
+    bandwidth = np.where(bandwidth > 0, bandwidth, FALLBACK_BANDWIDTH) * settings.adjust
+    return lattice_for(Choice(bandwidth.clip(1e-300, 1e300)), subsample, settings)
+
+
+def _normal_reference(subsample: Subsample, settings: Settings) -> Floats:
+    """The bandwidth of a normal density that is as peaked as each feature's distinct values."""
+    rows, ties, extremes = subsample
+    deviations = np.array([peak_deviation(np.unique(column)) for column in (ties or rows).points.T])
+    if extremes is not None:
+        deviations = np.where(deviations > 0, deviations, np.ptp(extremes, axis=1))
+    ratio = _NORMAL_FACTOR * settings.scheme.kernel.canonical_ratio(rows.n_features)
+    return ratio * deviations * rows.totals.n_rows ** (-1 / (rows.n_features + 4))
+
+
+def _selected_for_few(rows: Sample, settings: Settings) -> Floats:
+    """A regression's default bandwidth for some of the rows, carried over to all of them."""
+    some = rows.take(random_rows(len(rows.points), _PILOT_ROWS))
+    few = weighted_sample(some.points, some.weights, some.responses, "relative")
+    record = Record(summary_for(settings, None, few), subsample_of(few))
+    bandwidth = REGRESSION_SELECTORS["auto"](problem_of(record, settings)).bandwidth
+    return bandwidth * (len(few.points) / rows.totals.n_rows) ** (1 / (rows.n_features + 4))
 
 
 def lattice_for(choice: Choice, subsample: Subsample, settings: Settings) -> Lattice | None:

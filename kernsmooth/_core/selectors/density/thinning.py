@@ -42,15 +42,15 @@ def thinned(problem: Problem, features: Sequence[Feature], scales: Floats, most:
     rows, n, ties = problem.sample, problem.sample.totals.n_effective, problem.subsample.ties
     if not problem.n_nodes and (ties is None or ties.counts.max() > 1):
         rows = _distinct(rows)
-    order = _order(rows, features, scales)
-    weights = np.ones(len(order)) if rows.weights is None else rows.weights
+    weights = np.ones(len(rows.points)) if rows.weights is None else rows.weights
+    count = min(most, max(round(n), 2))
     if problem.n_nodes:  # even steps through a lattice would be more even than a sample
-        order = np.random.default_rng(0).permutation(order)
-    if problem.n_nodes or n * (weights @ weights) > _CHANCE_TIES * weights.sum() ** 2:
-        picks = _picks(weights, order, min(most, max(round(n), 2)))
-        weights = np.ones(len(picks))
+        picks = np.random.default_rng(0).choice(len(weights), count, p=weights / weights.sum())
+        weights = np.ones(count)
+    elif n * (weights @ weights) > _CHANCE_TIES * weights.sum() ** 2:
+        picks, weights = _picks(weights, _order(rows, features, scales), count), np.ones(count)
     else:
-        picks, weights = _distinct_picks(weights, order, most)
+        picks, weights = _distinct_picks(weights, _order(rows, features, scales), most)
     points = _scattered(rows.points[picks], problem, features, scales)
     return problem.with_rows(weighted_sample(points, weights, weighting="relative"))
 
