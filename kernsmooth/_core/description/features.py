@@ -64,6 +64,8 @@ class Feature:
 
     def is_at_atom(self, values: Floats, blur: float = 0.0) -> np.ndarray:
         """For values that binning may have moved by up to `blur`."""
+        if not len(self.atoms):
+            return np.zeros(len(values), bool)
         lows, highs = self.atoms.T
         return lows.searchsorted(values + blur, "right") > highs.searchsorted(values - blur)
 
@@ -99,17 +101,22 @@ class Feature:
             is_atom &= spread < np.maximum(near / weights.sum() / 2, _LEAST_PEAK)
         if not len(peaks := peaks[is_atom]):
             return tally
-        weights = weights.copy()
+        cut = Tally(values, weights.copy())
         for peak in peaks[np.argsort(-weights[peaks])]:
-            ends = values[peak] + radius * np.array([[-5, -1], [1, 5]])
-            (left, first), (stop, right) = (
-                values.searchsorted(ends[0]),
-                values.searchsorted(ends[1], "right"),
-            )
-            sides = (side for side in (weights[left:first], weights[stop:right]) if len(side))
-            usual = max(map(np.median, sides), default=self.row_weight)
-            weights[first:stop] = np.minimum(weights[first:stop], usual)
-        return Tally(values, weights)
+            _level_off(cut, values[peak], radius, self.row_weight)
+        return cut
+
+
+def _level_off(tally: Tally, centre: float, radius: float, least: float) -> None:
+    """Lower the weights within the radius to a line between those on either side."""
+    values, weights = tally
+    left, first = values.searchsorted(centre - radius * np.array([2.5, 1]))
+    stop, right = values.searchsorted(centre + radius * np.array([1, 2.5]), "right")
+    ends = [
+        np.median(side) if len(side) else 0 for side in (weights[left:first], weights[stop:right])
+    ]
+    line = np.linspace(*ends, stop - first + 2)[1:-1]
+    weights[first:stop] = np.minimum(weights[first:stop], np.maximum(line, least))
 
 
 def describe(evidence: Evidence) -> tuple[Feature, ...]:
@@ -123,17 +130,20 @@ def describe(evidence: Evidence) -> tuple[Feature, ...]:
         column = Sample(rows.points[:, index : index + 1], rows.weights, rows.totals)
         tally, counts = tally_of(column)
         if len(counts) == 1 and extremes is not None and np.ptp(extremes[index]) > 0:
-            # So few rows differ that the subsample has none of them.
-            points = sample.points[:, index : index + 1]
-            tally, counts = tally_of(Sample(points, sample.weights, sample.totals))
-            if evidence.n_nodes:
-                values = np.union1d(extremes[index], column.points[0])
-                tally, counts = Tally(values, np.ones(len(values))), np.full(len(values), 2)
+            tally, counts = _with_rare_values(evidence.only([index]), extremes[index], tally)
         is_tied = (counts > 1) | are_groups
         if rows.totals.are_counts:
             is_tied |= tally.weights * rows.totals.unit > 1
         features.append(feature_of(tally, is_tied))
     return tuple(features)
+
+
+def _with_rare_values(margin: Evidence, extremes: Floats, usual: Tally) -> tuple[Tally, Integers]:
+    """For a feature of which the subsample has one value. Nodes show no others, bar the ends."""
+    if not margin.n_nodes:
+        return tally_of(margin.sample)
+    values = np.union1d(extremes, usual.values)
+    return Tally(values, np.ones(len(values))), np.full(len(values), 2)
 
 
 def tally_of(column: Sample) -> tuple[Tally, np.ndarray]:

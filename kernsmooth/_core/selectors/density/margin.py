@@ -17,10 +17,11 @@ from kernsmooth._core.selectors.density.pairs import (
     lags_on_a_line,
 )
 from kernsmooth._core.selectors.problem import Problem, Selection
+from kernsmooth._core.ties import merged_ties
 
 _LEAST_STEPS = 1.01  # in a bandwidth: a narrower kernel would draw a comb
-_LEAST_BINS = 2  # in a bandwidth
-_BLUR = 3  # bins: the nodes of one value lie this near the heaviest, even if it is binned twice
+_LEAST_BINS = 1  # in a bandwidth: the blur of wider bins cannot be undone
+_BLUR = 2.1  # bins: the nodes of one value lie within two of the heaviest
 _BINS_PER_BANDWIDTH = 28  # for the margin of many rows of several features
 _DEEPEST = 1e-9  # of the start, for a density that is infinite at a point
 _NORMAL_IQR = 1.349
@@ -74,7 +75,7 @@ class Margin:
             return robust_spreads(sample, _NORMAL_IQR).item()
         ranks, deviation = sample.weights.cumsum(), standard_deviations(sample).item()
         low, high = np.interp(ranks[-1] * np.array([0.25, 0.75]), ranks, sample.points[:, 0])
-        are_tied = high - low < 2 * _LEAST_BINS * bin_width
+        are_tied = high - low < 4 * bin_width
         return deviation if are_tied else min(deviation, (high - low) / _NORMAL_IQR)
 
 
@@ -82,8 +83,7 @@ def margin_of(problem: Problem, index: int, feature: Feature, independent: Total
     """`independent` has the size of the independent sample that would be as noisy."""
     given = problem.only([index])
     if given is not problem and len(given.sample.points) > MOST_SORTED_ROWS:
-        bandwidth = feature.deviation * max(independent.n_effective, 1.0) ** -0.2
-        given = given.binned(np.maximum(given.bin_widths, bandwidth / _BINS_PER_BANDWIDTH))
+        given = _shortened(given, feature.deviation * max(independent.n_effective, 1.0) ** -0.2)
     tally, totals = tally_of(given.sample)[0], given.sample.totals
     sample = Sample(tally.values[:, None], tally.weights, totals)
     given = replace(given, sample=sample, squared_weights=None)
@@ -96,6 +96,16 @@ def margin_of(problem: Problem, index: int, feature: Feature, independent: Total
     n = 1 / (independent.own_weight / weight + _BOUND_COSTS[problem.boundary] * excess)
     sample = Sample(untied.values[:, None], weights, sized(independent, weight, max(n, 1.01)))
     return Margin(feature, replace(given, sample=sample), given)
+
+
+def _shortened(margin: Problem, bandwidth: float) -> Problem:
+    """With few enough values to sort. Nodes keep their places, so as not to be blurred twice."""
+    if not margin.n_nodes:
+        return margin.binned(np.array([bandwidth / _BINS_PER_BANDWIDTH]))
+    sample, width = margin.sample, margin.bin_widths
+    ties = merged_ties(replace(sample, points=(sample.points / width).round()))
+    points = margin.domain.folded(ties.points * width)
+    return replace(margin, sample=Sample(points, ties.weights, sample.totals))
 
 
 def sized(totals: Totals, weight: float, n: float) -> Totals:

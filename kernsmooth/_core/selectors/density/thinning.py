@@ -23,8 +23,7 @@ def without_atoms(problem: Problem, features: Sequence[Feature], independent: To
     rows = replace(problem.sample, totals=independent)
     smoothed = [index for index, feature in enumerate(features) if not feature.has_levels]
     if smoothed and all(len(features[index].atoms) for index in smoothed):
-        blurs = 2 * problem.bin_widths
-        is_atom = np.all([features[j].is_at_atom(rows.points[:, j], blurs[j]) for j in smoothed], 0)
+        is_atom = _at_atoms(rows.points, problem, features)[smoothed].all(axis=0)
         if not is_atom.all():
             rows = rows.take(~is_atom)
             weight = len(rows.points) if rows.weights is None else float(rows.weights.sum())
@@ -61,7 +60,7 @@ def pooled(
     """At most `most` nodes, which stand for the density with next to no sampling noise."""
     rows = problem.sample
     steps = np.array([0.0 if feature.has_levels else feature.step for feature in features])
-    if any(len(feature.atoms) for feature in features) or (steps > bin_width * scales / 2).any():
+    if _at_atoms(rows.points, problem, features).any() or (steps > bin_width * scales / 2).any():
         weights = np.ones(len(rows.points)) if rows.weights is None else rows.weights
         picks = _picks(weights, _order(rows, features, scales), _SCATTERED_ROWS)
         points = _scattered(rows.points[picks], problem, features, scales)
@@ -104,8 +103,16 @@ def _distinct_picks(weights: Floats, order: Integers, most: int) -> tuple[Intege
     if len(order) <= most:
         return order, weights[order]
     picks = _picks(weights, order, most)
-    firsts = np.flatnonzero(np.diff(picks, prepend=-1))
-    return picks[firsts], np.diff(firsts, append=float(most))
+    picks = picks[np.diff(picks, prepend=-1) != 0]
+    return picks, np.maximum(
+        weights[picks], weights.sum() / most
+    )  # a heavier row is sure to be picked
+
+
+def _at_atoms(points: Floats, problem: Problem, features: Sequence[Feature]) -> np.ndarray:
+    """Of shape (n_features, n_points). Nodes lie within two bins of their rows."""
+    columns = zip(points.T, features, problem.bin_widths, strict=True)
+    return np.array([feature.is_at_atom(column, 2 * width) for column, feature, width in columns])
 
 
 def _at_levels(points: Floats, features: Sequence[Feature]) -> Floats:
@@ -119,11 +126,9 @@ def _scattered(
     points: Floats, problem: Problem, features: Sequence[Feature], scales: Floats
 ) -> Floats:
     """With rounded or binned values spread over their cells, and atoms over the feature's scale."""
-    spans = np.empty(points.shape)
-    for index, (feature, bin_width) in enumerate(zip(features, problem.bin_widths, strict=True)):
-        is_atom = feature.is_at_atom(points[:, index], 2 * bin_width)
-        span = max(feature.step, bin_width) + 2 * scales[index] * is_atom
-        spans[:, index] = 0.0 if feature.has_levels else span
+    cells = np.maximum([feature.step for feature in features], problem.bin_widths)
+    spans = cells + 2 * scales * _at_atoms(points, problem, features).T
+    spans[:, [feature.has_levels for feature in features]] = 0.0
     if spans.any():
         points = points + spans * (np.random.default_rng(0).random(points.shape) - 0.5)
     return problem.domain.folded(_at_levels(points, features))
