@@ -88,8 +88,10 @@ def test_cross_validation_maximises_the_plain_score(rng, selector, n_features, d
 def test_follows_units_and_ignores_order(rng, selector, n_rows):
     x = rng.gamma(4, size=n_rows)
     expected = select(x, selector)
+    # Bins are 2**k wide in any units, and a flat likelihood notices which rows in a tail they blur.
+    tolerance = 1e-4 if (selector, n_rows) == ("likelihood_cv", BINNED) else 1e-5
     for scale in (1e-12, 1e12):
-        assert select(x * scale, selector) / scale == pytest.approx(expected, rel=1e-5)
+        assert select(x * scale, selector) / scale == pytest.approx(expected, rel=tolerance)
     assert select(x + 1.7e9, selector) == pytest.approx(expected, rel=1e-4)
     tolerance = 5e-3 if selector in CROSS_VALIDATED else 1e-5  # a search stops near its best
     assert select(np.sort(x), selector) == pytest.approx(expected, rel=tolerance)
@@ -108,6 +110,11 @@ def test_counts_are_repeated_rows(rng, selector, shape, digits):
     X, counts = rng.normal(size=shape).round(digits), rng.integers(5, size=shape[0])
     expected = select(rng.permutation(X.repeat(counts, axis=0)), selector)
     assert select(X, selector, counts) == pytest.approx(expected, rel=1e-7)
+
+
+def test_counts_are_repeated_rows_that_alone_are_binned(rng):
+    x, counts = rng.normal(size=30000), rng.integers(1, 5, 30000)
+    assert select(x, "auto", counts) == pytest.approx(select(x.repeat(counts)), rel=1e-5)
 
 
 @pytest.mark.parametrize("selector", ALL)

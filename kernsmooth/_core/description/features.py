@@ -112,10 +112,10 @@ def _level_off(tally: Tally, centre: float, radius: float, least: float) -> None
     values, weights = tally
     left, first = values.searchsorted(centre - radius * np.array([2.5, 1]))
     stop, right = values.searchsorted(centre + radius * np.array([1, 2.5]), "right")
-    ends = [
+    before, after = [
         np.median(side) if len(side) else 0 for side in (weights[left:first], weights[stop:right])
     ]
-    line = np.linspace(*ends, stop - first + 2)[1:-1]
+    line = np.linspace(before, after, stop - first + 2)[1:-1]
     weights[first:stop] = np.minimum(weights[first:stop], np.maximum(line, least))
 
 

@@ -56,8 +56,8 @@ def _cross_validated(criterion: Criterion, rows: Margin | Joint) -> Selection:
         if is_least_squares:
             score = cross_validation.least_squares_on_a_line(margin, start)
         else:
-            own = cross_validation.own_weights(margin.problem, margin.is_rounded)
-            score = criterion(margin.problem, start, own)
+            few = margin.shortened(start.item())
+            score = criterion(few, start, cross_validation.own_weights(few, margin.is_rounded))
         return maximise(score, start, *np.array([[margin.pairs.floor], [margin.pairs.ceiling]]))
 
     if isinstance(rows, Joint):

@@ -22,7 +22,7 @@ from kernsmooth._core.ties import merged_ties
 _LEAST_STEPS = 1.01  # in a bandwidth: a narrower kernel would draw a comb
 _LEAST_BINS = 1  # in a bandwidth: the blur of wider bins cannot be undone
 _BLUR = 2.1  # bins: the nodes of one value lie within two of the heaviest
-_BINS_PER_BANDWIDTH = 28  # for the margin of many rows of several features
+_BINS_PER_BANDWIDTH = 28  # their blur is then under a thousandth of its variance
 _DEEPEST = 1e-9  # of the start, for a density that is infinite at a point
 _NORMAL_IQR = 1.349
 _COLLAPSE = 2.0  # ties may narrow a textbook selector's bandwidth this much
@@ -68,6 +68,12 @@ class Margin:
         found = select(given)
         return found if found.bandwidth > given.pairs.floor else untied
 
+    def shortened(self, bandwidth: float) -> Problem:
+        """With nodes that follow the data's units, and no more of them than the bandwidth needs."""
+        width = np.array([bandwidth / _BINS_PER_BANDWIDTH])
+        is_long = self.problem.n_nodes or len(self.problem.sample.points) > MOST_SORTED_ROWS
+        return self.problem.binned(width) if is_long else self.problem
+
     def robust_spread(self) -> float:
         """R's pilot scale: the lesser of the standard deviation and the scaled quartile range."""
         sample, bin_width = self.given.sample, self.given.bin_widths.item()
@@ -83,7 +89,7 @@ def margin_of(problem: Problem, index: int, feature: Feature, independent: Total
     """`independent` has the size of the independent sample that would be as noisy."""
     given = problem.only([index])
     if given is not problem and len(given.sample.points) > MOST_SORTED_ROWS:
-        given = _shortened(given, feature.deviation * max(independent.n_effective, 1.0) ** -0.2)
+        given = _sortable(given, feature.deviation * max(independent.n_effective, 1.0) ** -0.2)
     tally, totals = tally_of(given.sample)[0], given.sample.totals
     sample = Sample(tally.values[:, None], tally.weights, totals)
     given = replace(given, sample=sample, squared_weights=None)
@@ -98,7 +104,7 @@ def margin_of(problem: Problem, index: int, feature: Feature, independent: Total
     return Margin(feature, replace(given, sample=sample), given)
 
 
-def _shortened(margin: Problem, bandwidth: float) -> Problem:
+def _sortable(margin: Problem, bandwidth: float) -> Problem:
     """With few enough values to sort. Nodes keep their places, so as not to be blurred twice."""
     if not margin.n_nodes:
         return margin.binned(np.array([bandwidth / _BINS_PER_BANDWIDTH]))

@@ -23,7 +23,7 @@ def without_atoms(problem: Problem, features: Sequence[Feature], independent: To
     rows = replace(problem.sample, totals=independent)
     smoothed = [index for index, feature in enumerate(features) if not feature.has_levels]
     if smoothed and all(len(features[index].atoms) for index in smoothed):
-        is_atom = _at_atoms(rows.points, problem, features)[smoothed].all(axis=0)
+        is_atom = np.logical_and.reduce(_at_atoms(rows.points, problem, features)[smoothed])
         if not is_atom.all():
             rows = rows.take(~is_atom)
             weight = len(rows.points) if rows.weights is None else float(rows.weights.sum())
