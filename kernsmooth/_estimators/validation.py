@@ -195,6 +195,8 @@ def check_bandwidth(bandwidth: Any, n_features: int, selectors: Collection[str])
     """A selector's name, or one positive number for each feature."""
     if isinstance(bandwidth, str):
         return check_choice("bandwidth", bandwidth, selectors, "a positive number, a duration or ")
+    if isinstance(bandwidth, float) and 0 < bandwidth < math.inf:  # as in a search, at every fit
+        return np.array([bandwidth] * n_features)
     is_ragged = isinstance(bandwidth, list | tuple) and any(map(np.ndim, bandwidth))
     values = np.array(None if is_ragged else bandwidth)
     if values.dtype.kind not in "fiu" or not all(0 < v < math.inf for v in values.flat):
