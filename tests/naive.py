@@ -75,6 +75,16 @@ def distance_to_rows(X, queries, bandwidth):
     return np.array([np.sqrt((((X - q) / bandwidth) ** 2).sum(axis=1).min()) for q in queries])
 
 
+def polynomial_terms(offsets, degree):
+    return np.column_stack(
+        [
+            offsets[:, axes].prod(axis=1)
+            for order in range(degree + 1)
+            for axes in itertools.combinations_with_replacement(range(offsets.shape[1]), order)
+        ]
+    )
+
+
 def smoother(X, query, bandwidth, degree=1, kernel="gaussian", weights=None):
     """The matrix from y to the local polynomial's coefficients, and the Mahalanobis distance D."""
     offsets = (X - query) / bandwidth
@@ -83,13 +93,7 @@ def smoother(X, query, bandwidth, degree=1, kernel="gaussian", weights=None):
         return None, np.inf
     local = np.exp(logs - logs.max()) * (1 if weights is None else weights)
     near = np.flatnonzero(local > 1e-40 * local.max())
-    terms = np.column_stack(
-        [
-            offsets[near][:, axes].prod(axis=1)
-            for order in range(degree + 1)
-            for axes in itertools.combinations_with_replacement(range(X.shape[1]), order)
-        ]
-    )
+    terms = polynomial_terms(offsets[near], degree)
     root = np.sqrt(local[near] / local.sum())
     inverse = np.linalg.pinv(terms * root[:, None], 1e-11)
     if not np.isclose(inverse[0] @ (root[:, None] * terms), np.eye(len(inverse))[0]).all():
@@ -107,4 +111,19 @@ def local_fit(X, y, queries, bandwidth, degree=1, kernel="gaussian", weights=Non
         supported[index] &= distance <= 3
         if matrix is not None:
             fits[index] = matrix[0] @ (y - y.mean()) + y.mean()
+    return fits, supported
+
+
+def thin_local_fit(X, y, queries, bandwidth, degree=1, kernel="gaussian"):
+    """`local_fit` in coordinates where each window is round, so that no thinness upsets it."""
+    fits, supported = np.full(len(queries), np.nan), np.zeros(len(queries), bool)
+    for index, query in enumerate(queries):
+        offsets = (X - query) / bandwidth
+        root = np.exp(log_profile(kernel, offsets) / 2)
+        near = root > 1e-15
+        offsets, root = offsets[near], root[near, None] / np.linalg.norm(root)
+        _, spreads, axes = np.linalg.svd(offsets * root, full_matrices=False)
+        terms = polynomial_terms(offsets @ axes.T / spreads, degree) * root
+        first = np.linalg.pinv(terms / np.linalg.norm(terms, axis=0), 1e-12)[0]
+        fits[index], supported[index] = first @ (root[:, 0] * y[near]), first @ first <= 10
     return fits, supported
