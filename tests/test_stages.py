@@ -310,7 +310,7 @@ def random_patches(n_features, channels):
 @for_each_size
 def test_read_out_is_the_spline_through_the_nodes(n_features):
     points, grid, patches = random_patches(n_features, WEIGHT_ONLY)
-    sums, unsettled = patches.read(points)
+    sums, unsettled = patches.read(points), patches.gather(points, *patches.room([len(points)]))
     expected = [plain.read(each, grid.keys, grid.lattice.scales, points) for each in patches.values]
     assert_same_sums(sums.values, expected)
     tiles = plain.tile_numbers(points, grid.lattice.scales, grid.keys)
@@ -329,7 +329,7 @@ def test_read_out_moves_power_sums_to_the_query(n_features):
     units = (bins**-powers).prod(axis=2).ravel()
     centring = readout.Centring(grid.anchors, grid.basis, expansion, units, bins)
     values = fields * (z**powers).prod(axis=2)[..., None]
-    sums, _ = patches._replace(values=values, centring=centring).read(points)
+    sums = patches._replace(values=values, centring=centring).read(points)
     u = plain.positions(row - points, scales, grid.shear) / bins
     weights = [plain.read(field, grid.keys, scales, points) for field in fields]
     assert_same_sums(sums.values, weights * (u**powers).prod(axis=2))
@@ -350,7 +350,7 @@ def test_patches_that_come_in_batches_cover_each_point_once(n_features, monkeypa
     field = readout.Field(convolution, grid.lattice, moments, lambda *_: 0.0)
     points, got, n_batches = rows.points[:60] * 1.05, np.zeros(60), 0
     for batch, patches in field.covering(points):
-        got[batch] += patches.read(points[batch])[0].values[0]
+        got[batch] += patches.read(points[batch]).values[0]
         n_batches += 1
     taps = whole_filter(bank, moments[0])
     expected = [

@@ -70,7 +70,9 @@ def test_other_kernels(name, kernel):
     assert is_binned(assert_keeps_promise(name, kernel=kernel))
 
 
-@pytest.mark.parametrize("name", ["time stamps", "bid and ask", "narrow cluster in 2", "wide kernel"])
+@pytest.mark.parametrize(
+    "name", ["time stamps", "bid and ask", "narrow cluster in 2", "wide kernel"]
+)
 def test_slopes_errors_and_degrees_of_freedom(name):
     X, y, bandwidth, queries = design_of(name)
     binned, exact = (

@@ -85,10 +85,12 @@ def read_patches(
 
 
 @loop
-def centre_sums(sums: Floats, positions: Floats, expansion: Expansion, units: Floats) -> None:
+def centre_sums(
+    sums: Floats, positions: Floats, expansion: Expansion, units: Floats, bins: Floats
+) -> None:
     """Move `sums[moment, query]` from the anchors to the queries, and scale them by `units`.
 
-    The queries come in whole vectors.
+    The anchors' `positions`, in bins, become levers. The queries come in whole vectors.
     """
     (spans, terms), length = expansion, sums.shape[1]
     for query in range(0, length, 8):
@@ -101,3 +103,6 @@ def centre_sums(sums: Floats, positions: Floats, expansion: Expansion, units: Fl
                     part = raised(part, position, terms[term, 2 + axis])
                 moved += part
             store(sums, spans[span, 0] * length + query, moved * units[spans[span, 0]])
+        for axis in range(len(positions)):
+            lever = load8(positions, axis * length + query) / bins[axis]
+            store(positions, axis * length + query, lever * lever * load8(sums, query))

@@ -185,7 +185,7 @@ smallest = _reduction(_choice("<"))
 largest = _reduction(_choice(">"))
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, count: Any) -> Any:
+def address_of(context: Any, builder: Any, signature: Any, values: Any, count: Any) -> Any:
     """The pointer to `count` values of the first argument, from the position in the second."""
     array = context.make_array(signature.args[0])(context, builder, values[0])
     position = context.cast(builder, values[1], signature.args[1], types.int64)
@@ -212,7 +212,7 @@ def _loader(lanes: int, element: ir.Type = _DOUBLE) -> Any:
     vector = _VectorType(lanes, element)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values, _INT64(lanes))
+        address = address_of(context, builder, signature, values, _INT64(lanes))
         return builder.load(builder.bitcast(address, vector.llvm.as_pointer()), align=4)
 
     return intrinsic(
@@ -237,7 +237,7 @@ def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
     """Write `vector` to `array` from the flat position `at`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, _INT64(vector.lanes))
+        address = address_of(context, builder, signature, values, _INT64(vector.lanes))
         builder.store(values[2], builder.bitcast(address, vector.llvm.as_pointer()), align=8)
 
     is_fit = _is_flat(array, vector) and array.mutable
@@ -249,7 +249,7 @@ def store_whole(typing: Any, array: Any, at: Any, vector: Any) -> Any:
     """Like `store`, for whole numbers and an array of int64."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, _INT64(vector.lanes))
+        address = address_of(context, builder, signature, values, _INT64(vector.lanes))
         whole = builder.fptosi(values[2], ir.VectorType(_INT64, vector.lanes))
         builder.store(whole, builder.bitcast(address, whole.type.as_pointer()), align=8)
 
@@ -301,6 +301,16 @@ def lane(typing: Any, vector: Any, index: Any) -> Any:
 
 
 @intrinsic
+def bits(typing: Any, mask: Any) -> Any:
+    """A mask as a whole number, whose lowest bit is the first lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(mask.lanes)), _INT64)
+
+    return types.int64(mask), emit
+
+
+@intrinsic
 def gather8(typing: Any, array: Any, positions: Any, at: Any) -> Any:
     """`array[positions[at : at + 8]]`, for 1-D arrays."""
     vector = _VectorType(8)
@@ -319,9 +329,10 @@ def gather8(typing: Any, array: Any, positions: Any, at: Any) -> Any:
 
 @intrinsic
 def prefetch(typing: Any, array: Any, at: Any) -> Any:
-    """Ask for the cache line at the flat position `at`, without waiting for it."""
+    """Ask for the cache line at the flat position `at`, which may lie past the end."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        _prefetch(builder, _address(context, builder, signature, values, _INT64(1)))
+        data = context.make_array(array)(context, builder, values[0]).data
+        _prefetch(builder, builder.gep(data, [context.cast(builder, values[1], at, types.int64)]))
 
     return types.none(array, at), emit

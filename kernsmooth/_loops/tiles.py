@@ -59,7 +59,7 @@ class Finder(NamedTuple):
 
 
 @step
-def _search(finder: Finder, row: int, n_features: int, n_tiles: int) -> int:
+def search(finder: Finder, row: int, n_features: int, n_tiles: int) -> int:
     """The tile of a row of the block, or -1. A new tile is number `n_tiles`, if there is room."""
     keys, slots, real, mixed = finder.keys, finder.slots, finder.real, np.uint64(0)
     for axis in range(n_features):
@@ -121,7 +121,7 @@ def locate_block(
     n_strays = 0
     for index in range(np.int64(n_unlisted)):
         row = whole[STRAY + index] & (BLOCK - 1)
-        tile = _search(finder, row, n_features, n_tiles)
+        tile = search(finder, row, n_features, n_tiles)
         n_tiles += tile == n_tiles
         if tile >= 0:
             whole[FIRST + row] += tile * side**n_features - NOWHERE

@@ -6,7 +6,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from kernsmooth._loops.simd import _INT32, _INT64, _address, intrinsic
+from kernsmooth._loops.simd import address_of, intrinsic
+
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
 def counted(count: int) -> tuple[int, ...]:
@@ -66,12 +68,12 @@ def add_across(typing: Any, table: Any, places: Any, at: Any, terms: Any) -> Any
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         vectors = cgutils.unpack_tuple(builder, values[3])
         groups = [_transposed(builder, vectors[i : i + 8]) for i in range(0, len(vectors), 8)]
-        first = _address(context, builder, types.none(places, at), values[1:], _INT64(8))
+        first = address_of(context, builder, types.none(places, at), values[1:], _INT64(8))
         for row, parts in enumerate(zip(*groups, strict=True)):
             start = builder.mul(builder.load(builder.gep(first, [_INT64(row)])), _INT64(len(terms)))
             for index, part in enumerate(parts):
                 given = values[0], builder.add(start, _INT64(8 * index))
-                address = _address(context, builder, types.none(table, at), given, _INT64(width))
+                address = address_of(context, builder, types.none(table, at), given, _INT64(width))
                 address = builder.bitcast(address, part.type.as_pointer())
                 builder.store(builder.fadd(builder.load(address, align=8), part), address, align=8)
 

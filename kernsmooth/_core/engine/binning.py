@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
 from kernsmooth._core.engine.grid import Grid
 from kernsmooth._core.engine.layers import Channels, Layers
 from kernsmooth._core.engine.placing import MOST_NODE_BYTES, Admit
-from kernsmooth._core.engine.tiles import Tiles, patch_size
+from kernsmooth._core.engine.tiles import Tiles, patch_size, tile_side
 from kernsmooth._core.sample import Sample, Totals
 from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops.binning import LAYERS, bin_layers, bin_weights, group_rows
-from kernsmooth._loops.cells import place_in_tiles, spread_cells, sum_cells
+from kernsmooth._loops.cells import Run, place_in_tiles, spread_cells, sum_cells
 from kernsmooth._loops.jit import Floats, Integers, aligned_zeros, frozen
 from kernsmooth._loops.tiles import BLOCK, OVERLAP
 from kernsmooth._loops.transposing import counted
@@ -21,7 +22,8 @@ from kernsmooth._loops.transposing import counted
 Add = Callable[[Sample, Floats, int, Integers], tuple[int, int]]
 
 _CHUNK_COST = 2**18  # in vector adds: less is not worth a thread
-_ADMITTED_ROWS = 2**16  # at a time, so that a wrapped copy stays small
+_COPIED_ROWS = 2**16  # at a time, so that a wrapped or packed copy stays small
+_GLANCE = 128  # rows
 _GROUPED_ROWS = 2**18  # at a time, so that they stay in the last cache
 _NOTHING = frozen(np.empty((0, 1)))
 _NO_TOTALS = Totals(0, 0.0, 0.0, False)
@@ -106,6 +108,12 @@ def _bin_by_cells(grid: Grid, sample: Sample, level: float, admit: Admit | None)
     lanes, first_lanes, width = _lanes_of(layers)
     n_cells = len(tiles) * patch_size(1)
     n_copies = 4 if len(sample.points) > 32 * n_cells and _repeats_cells(sample, grid) else 1
+    run = _main_run(
+        grid,
+        sample.points
+        if admit is None
+        else admit(sample.points[:: len(sample.points) // _GLANCE + 1]),
+    )
     centres = positions = copied = np.zeros(0)
     if lanes:  # a cell's powers are about its point that is nearest to the anchor
         steps, fractions = np.empty((2, len(tiles), 1))
@@ -116,8 +124,9 @@ def _bin_by_cells(grid: Grid, sample: Sample, level: float, admit: Admit | None)
         copied = np.tile(np.append(0.0, centres), n_copies)
 
     def add(rows: Sample, cells: Floats, start: int, missed: Integers) -> tuple[int, int]:
-        placing = frozen(rows.points), lattice.scales, tiles.finder(rows.points), lattice.cubics
-        values = _column(rows.weights), _column(rows.responses) if lanes else None, level
+        points, weights, responses = map(_packed, (rows.points, rows.weights, rows.responses))
+        placing = points, lattice.scales, tiles.finder(points), run, lattice.cubics
+        values = weights, responses if lanes else None, level
         return sum_cells(*placing, *values, lanes, copied, cells, start, missed)
 
     copies = aligned_zeros((n_copies, 1 + n_cells, width))
@@ -153,10 +162,13 @@ def _in_chunks(
     affordable = min(worthwhile, MOST_NODE_BYTES // (sums.nbytes + 1))
     n_chunks = 1 << min(max(affordable.bit_length() - 1, 0), 3)
 
+    arrays = sample.points, sample.weights, sample.responses
+    is_packed = sample.n_features > 1 or all(a is None or a.flags.c_contiguous for a in arrays)
+
     def bin_chunk(rows: slice) -> tuple[Floats, list[Integers]]:
         own = aligned_zeros(sums.shape) if rows.start else sums
         found: list[Integers] = []
-        size = rows.stop - rows.start if admit is None else _ADMITTED_ROWS
+        size = rows.stop - rows.start if admit is None and is_packed else _COPIED_ROWS
         for first in range(rows.start, rows.stop, size):
             block, start = sample.take(slice(first, min(first + size, rows.stop))), 0
             points = block.points if admit is None else admit(block.points)
@@ -173,6 +185,23 @@ def _in_chunks(
     for own, _ in chunks[1:]:
         sums += own
     return np.concatenate([missed for _, found in chunks for missed in found])
+
+
+def _main_run(grid: Grid, points: Floats) -> Run:
+    """The consecutive tiles that hold nearly all the rows, or none if they are scattered."""
+    with np.errstate(all="ignore"):
+        keys = np.sort(points[:: len(points) // _GLANCE + 1, 0]) * grid.lattice.scales[0]
+    low, high = (keys[[len(keys) // 32, -1 - len(keys) // 32]] / tile_side(1)).tolist()
+    keys = grid.keys[:, 0]
+    starts = [0, *(np.flatnonzero(keys[1:] != keys[:-1] + 1) + 1).tolist(), len(keys)]
+    for start, stop in pairwise(starts):
+        if keys[start] <= low and high < keys[stop - 1] + 1:
+            return int(keys[start]), start, stop - start
+    return 0, 0, 0
+
+
+def _packed(values: Floats | None) -> Floats:
+    return frozen(np.ascontiguousarray(() if values is None else values))
 
 
 def _column(values: Floats | None) -> Floats:

@@ -43,7 +43,8 @@ def crowded_tiles(
                 "a larger bandwidth or a smaller bins_per_bandwidth."
             )
         crowded = crowded[np.argsort(-counts[crowded], kind="stable")[:room]]
-    return tiles.keys[crowded], n_thin
+    keys = tiles.keys[crowded]
+    return np.sort(keys, axis=0) if keys.shape[1] == 1 else keys, n_thin  # in runs, to bin quickly
 
 
 def in_crowded_parts(points: Floats, lattice: Lattice) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Reading moments at any point from the filtered patches, which are computed on demand."""
 
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -42,28 +43,44 @@ class Patches(NamedTuple):
     levels: Floats  # (2, n_tiles)
     centring: Centring | None
 
-    def read(self, points: Floats) -> tuple[Sums, Integers]:
-        """The binned moments at the points, and the rows for which they are not enough."""
-        lattice, centring, count = self.lattice, self.centring, len(points)
-        length = count if centring is None else count + -count % 8
-        values, unsettled = np.empty((len(self.values), length)), np.empty(count, np.int64)
-        positions = np.empty((0 if centring is None else points.shape[1], length))
-        values[:, count:] = positions[:, count:] = 0.0
+    def read(self, points: Floats) -> Sums:
+        """The binned moments at the points."""
+        (table,) = self.room([len(points)])
+        self.gather(points, table)
+        return self.sums(table, len(points))
+
+    def room(self, counts: list[int]) -> list[Floats]:
+        """Tables for `gather`. One block for all is soon reused, where many would be paged in."""
+        n_rows = len(self.values) + (len(self.centring.bins) if self.centring else 0)
+        sizes = [n_rows * (count + -count % 8) for count in counts]
+        block = np.empty(sum(sizes))
+        return [
+            block[end - size : end].reshape(n_rows, -1)
+            for size, end in zip(sizes, accumulate(sizes), strict=True)
+        ]
+
+    def gather(self, points: Floats, table: Floats) -> Integers:
+        """Read the nodes into the table; return the points for which they are not enough."""
+        lattice, unsettled = self.lattice, np.empty(len(points), np.int64)
+        values, positions = table[: len(self.values)], table[len(self.values) :]
+        table[:, len(points) :] = 0.0
         points = lattice.snapped(points)
         rows = frozen(points), lattice.scales, self.tiles.finder(points), lattice.cubics
-        frame = (None, positions) if centring is None else centring[:2]
-        n_unsettled = read_patches(
+        frame = (None, positions) if self.centring is None else self.centring[:2]
+        count = read_patches(
             *rows, self.values, self.levels[0], values, unsettled, *frame, positions
         )
-        levers = (
-            values[:1].copy() if len(values) > 1 else values
-        )  # a lone weight has no slope to upset
-        if centring is not None:
-            centre_sums(values, positions, centring.expansion, centring.units)
-            positions /= centring.bins[:, None]
-            levers = positions * positions * values[0]
+        return unsettled[:count].copy()
+
+    def sums(self, table: Floats, count: int) -> Sums:
+        """From a table that `gather` has filled, whose memory they take over."""
+        values, levers = table[: len(self.values)], table[len(self.values) :]
+        if centring := self.centring:
+            centre_sums(values, levers, centring.expansion, centring.units, centring.bins)
+        else:
+            levers = values[:1].copy() if len(values) > 1 else values  # a weight alone has no slope
         values, levers = values[: len(self.moments), :count], levers[:, :count]
-        return Sums(self.moments, values, np.zeros(count), levers), unsettled[:n_unsettled]
+        return Sums(self.moments, values, np.zeros(count), levers)
 
     def trusted(self, points: Floats, elsewhere: float) -> Floats:
         """The least first sum that is trusted at each point."""

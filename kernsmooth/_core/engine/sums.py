@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
@@ -58,9 +59,7 @@ class KernelSums:
 
     def at(self, points: Floats, moments: Moments, log_known: Floats | None = None) -> Sums:
         """The moments at each point, to the tolerance of their first sum plus exp(`log_known`)."""
-        n_levers = points.shape[1] if self.nodes and self.nodes.has_powers(moments) else 1
-        values, levers = (np.empty((count, len(points))) for count in (len(moments), n_levers))
-        result = Sums(moments, values, np.empty(len(points)), levers)
+        result = self._blank(moments, len(points))
         self.visit(points, moments, result.put, log_known)
         return result
 
@@ -133,34 +132,42 @@ class KernelSums:
     ) -> None:
         """Read every point. Chunks wait while the few that need direct sums get them, together."""
 
-        def read(chunk: Rows) -> tuple[Rows, Sums, Integers] | None:
-            sums, unsettled = patches.read(points[chunk])
-            if len(unsettled):
-                return chunk, sums, unsettled
-            use(chunk, sums)
-            return None
+        counts = [c.stop - c.start if isinstance(c, slice) else len(c) for c in chunks]
+        tables, moments = patches.room(counts), patches.moments
+
+        def read(index: int) -> Integers:
+            unsettled = patches.gather(points[chunks[index]], tables[index])
+            if not len(unsettled):
+                use(chunks[index], patches.sums(tables[index], counts[index]))
+            return unsettled
 
         def settle(span: slice) -> None:
             require_finite(points[rows[span]], "X")  # a point that is not finite has no tile
             settled.put(span, self._settled(points[rows[span]], log_known[rows[span]], patches))
 
         def finish(index: int) -> None:
-            chunk, sums, unsettled = waiting[index]
-            sums.put(unsettled, settled.take(np.arange(ends[index] - len(unsettled), ends[index])))
-            use(chunk, sums)
+            sums, end = patches.sums(tables[index], counts[index]), ends[index]
+            sums.put(places[index], settled.take(np.arange(end - len(places[index]), end)))
+            use(chunks[index], sums)
 
-        if not (waiting := list(filter(None, in_threads(read, chunks)))):
+        places = in_threads(read, range(len(chunks)))
+        ends = list(accumulate(map(len, places)))
+        if not ends[-1]:
             return
-        parts = [
-            c.start + places if isinstance(c, slice) else c[places] for c, _, places in waiting
-        ]
-        rows, ends = np.concatenate(parts), np.cumsum(list(map(len, parts)))
-        settled, moments = waiting[0][1].take(np.zeros(len(rows), np.int64)), patches.moments
+        pairs = zip(chunks, places, strict=True)
+        rows = np.concatenate([c.start + at if isinstance(c, slice) else c[at] for c, at in pairs])
+        settled = self._blank(moments, len(rows))
         in_threads(settle, self.direct_tasks(len(rows), moments))
-        in_threads(finish, range(len(waiting)))
+        in_threads(finish, [index for index, at in enumerate(places) if len(at)])
+
+    def _blank(self, moments: Moments, count: int) -> Sums:
+        n_levers = len(self.bandwidth) if self.nodes and self.nodes.has_powers(moments) else 1
+        return Sums(
+            moments, np.empty((len(moments), count)), np.empty(count), np.empty((n_levers, count))
+        )
 
     def _settled(self, points: Floats, log_known: Floats, patches: Patches) -> Sums:
-        filtered = patches.read(points)[0]
+        filtered = patches.read(points)
         filtered = filtered * (filtered.values[0] > 0)  # sharpened taps can be negative
         with np.errstate(divide="ignore"):
             log_others = np.maximum(np.log(filtered.values[0]), log_known)
