@@ -17,8 +17,8 @@ CUTS = [5, 1500, 3000, 20_000, 39_000]
 
 
 @lru_cache(maxsize=1)
-def design_of(name):
-    return DESIGNS[name](np.random.default_rng(0), N_ROWS)
+def design_of(name, n_rows=N_ROWS):
+    return DESIGNS[name](np.random.default_rng(0), n_rows)
 
 
 def streamed(model, X, y, order):
@@ -37,7 +37,7 @@ WAYS = {
 
 
 def assert_keeps_promise(name, way="fit", degree=1, kernel="gaussian", binning="auto"):
-    X, y, bandwidth, queries = design_of(name)
+    X, y, bandwidth, queries = design_of(name, N_ROWS * (8 if kernel == "tophat" else 1))  # to bin
     model = Regressor(bandwidth=bandwidth, degree=degree, kernel=kernel, binning=binning)
     model = WAYS[way](model, X, y)
     exact, supported = naive.thin_local_fit(X, y, queries, bandwidth, degree, kernel)

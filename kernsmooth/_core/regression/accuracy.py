@@ -13,16 +13,16 @@ from kernsmooth._loops.jit import Floats
 OF_LINES = Accuracy(
     {
         "gaussian": ((8, 8), (3, 32), (2, 48)),
-        "exponential": ((64, 32), (4, 100), (3, 200)),
-        "tophat": ((1024, 200), (8, 4000), (6, 12_000)),
-        "other": ((256, 256), (8, 400), (6, 600)),
+        "exponential": ((64, 32), (4, 100), (2, 60)),
+        "tophat": ((1024, 200), (8, 4000), (6, 8000)),
+        "other": ((256, 256), (8, 400), (6, 1000)),
     },
     # A local slope can rest on rows whose weights are the square of its tolerance.
     gaussian_tolerances=(1e-9, 1e-6, 1e-5),
     exact_tolerance=1e-24,
     blocked_tolerance=1e-12,
     fringe=1e-2,  # the blur at a kernel's edge upsets slopes more than it does a density
-    other_parts=(1, 4, 2),
+    other_parts=(1, 4, 4),
 )
 # Higher degrees lean on rows farther out, whose weights are less exact.
 OF_CURVES = replace(
