@@ -64,7 +64,7 @@ def test_promise_next_to_ties(spacing):
 @pytest.mark.parametrize(("n_features", "bandwidth"), [(1, 0.1), (2, 0.25), (3, 0.5)])
 def test_other_kernels(kernel, n_features, bandwidth):
     rng = np.random.default_rng(1)
-    X = rng.random((200_000, n_features))
+    X = rng.random((600_000 if kernel == "tophat" else 200_000, n_features))  # enough to bin
     y, weights = curve(X) + rng.normal(size=len(X)) / 2, rng.random(len(X))
     bandwidth /= 1 + 3 * (kernel == "exponential")
     model = Regressor(bandwidth=bandwidth, kernel=kernel).fit(X, y, weights)

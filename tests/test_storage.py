@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from references import DATA
-from samples import answers, curve
+from samples import REGRESSION_TOLERANCE, answers, curve
+from sklearn.base import clone
 
 from kernsmooth import AsymmetricKDE, BinnedKDE, BinnedLocalLinearRegressor
 
@@ -67,4 +68,34 @@ def test_ten_million_rows_pickle_to_a_megabyte():
 @pytest.mark.parametrize("path", sorted(DATA.glob("stored/*.pickle")), ids=lambda path: path.stem)
 def test_models_of_every_released_format_still_open(path):
     model, queries, expected = pickle.loads(path.read_bytes())
-    assert_allclose(answers(model, np.array(queries)), expected, rtol=1e-5, atol=1e-5)
+    # Format 1 had no power sums, and where a plane slopes they move answers within the promise.
+    tolerance = 1e-4 if path.stem == "format1_plane_regressor" else 1e-5
+    assert_allclose(answers(model, np.array(queries)), expected, rtol=1e-5, atol=tolerance)
+
+
+def rows_of_stored_regressors(seed, n_rows, n_features, slope):
+    rng = np.random.default_rng(seed)
+    rows = rng.random((n_rows, n_features))
+    return rows, np.sin(4 * rows).sum(axis=1) + rng.normal(size=n_rows) / 5 + slope * rows[:, 0]
+
+
+@pytest.mark.parametrize("way", ["partial_fit", "merge", "be merged"])
+@pytest.mark.parametrize(("name", "slope"), [("plane", 0), ("steep", 500), ("selected", 0)])
+def test_a_format_1_regressor_takes_further_rows(name, slope, way):
+    model, queries, _ = pickle.loads(
+        (DATA / f"stored/format1_{name}_regressor.pickle").read_bytes()
+    )
+    first = rows_of_stored_regressors(0, 40_000, model.n_features_in_, slope)
+    later = rows_of_stored_regressors(1, 40_000, model.n_features_in_, slope + 1)
+    if way == "partial_fit":
+        model.partial_fit(*later)
+    else:
+        other = clone(model).fit(*later)
+        model = model.merge(other) if way == "merge" else other.merge(model)
+    model = pickle.loads(pickle.dumps(model))
+    exact = clone(model).set_params(bandwidth=model.bandwidth_, binning="exact")
+    exact.fit(*map(np.concatenate, zip(first, later, strict=True)))
+    (fit, std), (exact_fit, exact_std) = (m.predict(queries, True) for m in (model, exact))
+    assert_allclose(fit, exact_fit, rtol=0, atol=REGRESSION_TOLERANCE[model.n_features_in_])
+    # Binning one model's nodes again makes neighbours look dependent, which widens the errors.
+    assert_allclose(std, exact_std, rtol=0.02 if way == "partial_fit" else 0.3)

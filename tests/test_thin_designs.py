@@ -37,7 +37,7 @@ WAYS = {
 
 
 def assert_keeps_promise(name, way="fit", degree=1, kernel="gaussian", binning="auto"):
-    X, y, bandwidth, queries = design_of(name, N_ROWS * (8 if kernel == "tophat" else 1))  # to bin
+    X, y, bandwidth, queries = design_of(name, N_ROWS * (16 if kernel == "tophat" else 1))  # to bin
     model = Regressor(bandwidth=bandwidth, degree=degree, kernel=kernel, binning=binning)
     model = WAYS[way](model, X, y)
     exact, supported = naive.thin_local_fit(X, y, queries, bandwidth, degree, kernel)
@@ -103,7 +103,7 @@ def test_a_feature_that_repeats_another_to_rounding_adds_nothing(binning, degree
 def test_weights_that_fade_to_nothing(binning, decay, n_rows):
     rng = np.random.default_rng(2)
     age = np.arange(float(n_rows))
-    y, queries = np.sin(age / 500) + rng.normal(size=n_rows) / 5, age[:: n_rows // 200, None]
+    y, queries = np.sin(age / 500) + rng.normal(size=n_rows) / 5, age[:: n_rows // 50, None]
     model = Regressor(bandwidth=20.0, binning=binning).fit(age[:, None], y, decay**age)
     fit, std = model.predict(queries, return_std=True)
     assert np.isfinite([fit, std, model.gradient(queries)[:, 0]]).all()

@@ -190,8 +190,8 @@ def _in_chunks(
 def _main_run(grid: Grid, points: Floats) -> Run:
     """The consecutive tiles that hold nearly all the rows, or none if they are scattered."""
     with np.errstate(all="ignore"):
-        keys = np.sort(points[:: len(points) // _GLANCE + 1, 0]) * grid.lattice.scales[0]
-    low, high = (keys[[len(keys) // 32, -1 - len(keys) // 32]] / tile_side(1)).tolist()
+        places = np.sort(points[:: len(points) // _GLANCE + 1, 0]) * grid.lattice.scales[0]
+    low, high = (places[[len(places) // 32, -1 - len(places) // 32]] / tile_side(1)).tolist()
     keys = grid.keys[:, 0]
     starts = [0, *(np.flatnonzero(keys[1:] != keys[:-1] + 1) + 1).tolist(), len(keys)]
     for start, stop in pairwise(starts):

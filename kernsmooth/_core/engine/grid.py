@@ -10,6 +10,8 @@ from kernsmooth._core.engine.shear import basis_of, mapped
 from kernsmooth._core.engine.tiles import Tiles, patch_nodes, tile_side
 from kernsmooth._loops.jit import Floats, Integers
 
+_LEAST_VARIANCE = 1e-12  # within a node, in bins: less is rounding error
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -23,6 +25,9 @@ class Grid:
     # taken. They then keep their digits, however narrow a cluster the tile holds.
     anchors: Floats  # (n_tiles, n_features)
     shear: Floats | None = None
+    # The powers were estimated from the plain sums, as for a model stored in format 1. Filters
+    # must then carry a moment's powers, for which the bins stay as fine as they are.
+    is_blurred: bool = False
 
     @property
     def layers(self) -> Layers:
@@ -44,27 +49,49 @@ class Grid:
     def tile_weights(self) -> Floats:
         return self.nodes[WEIGHT].sum(axis=1)
 
+    def places(self, tile: Integers, node: Integers) -> Floats:
+        return self.corners()[tile] + self.node_offsets().T[node]
+
     def centroids(self, tile: Integers, node: Integers) -> Floats:
         """The mean place of the rows on each of these nodes, which must have weight."""
-        return self.anchors[tile] + self._in_units(self._means(1, tile, node).T)
+        means = self._sums(WEIGHT, 1, tile, node) / self.nodes[WEIGHT, tile, node]
+        centroids = self.anchors[tile] + self._in_units(means.T)
+        if not self.is_blurred:
+            return centroids
+        places, reach = self.places(tile, node), 2 * self.lattice.bin_widths
+        return centroids.clip(places - reach, places + reach)
 
-    def deviations(self, tile: Integers, node: Integers) -> Floats:
-        """For each node, a step whose square is on average the covariance of its rows."""
-        means = self._means(1, tile, node)
-        covariances = (self._means(2, tile, node) - means * means[:, None]).T
-        variances, directions = np.linalg.eigh(covariances)
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], variances.shape)
-        return self._in_units(
-            np.einsum("nab,nb->na", directions, signs * np.sqrt(variances.clip(0)))
+    def split(self, tile: Integers, node: Integers) -> tuple[Floats, Floats]:
+        """Steps from each node's centroid, to either side along each principal axis, and the
+        changes in its channels there. Rows so placed have the covariances of its own."""
+        weights = self.nodes[WEIGHT, tile, node]
+        means = self._sums(WEIGHT, 1, tile, node) / weights
+        squares = self._sums(WEIGHT, 2, tile, node) / weights
+        variances, axes = np.linalg.eigh((squares - means * means[:, None]).T)
+        lengths = np.sqrt(len(means) * variances.clip(0)).T
+        steps = self._in_units(axes.transpose(2, 0, 1) * lengths[..., None])
+        changes = np.zeros((len(self.channels), 2 * len(means), len(weights)))
+        linear, squared = (self._channel(1, power) for power in (1, 2))
+        sums = self.nodes[linear, tile, node]
+        products = self._sums(linear, 1, tile, node) - sums * means
+        rises = (
+            np.einsum("an,nab->bn", products, axes) * lengths / variances.T.clip(_LEAST_VARIANCE)
         )
+        changes[linear] = rises = np.concatenate([rises, -rises])
+        gains = (2 * sums + rises) * (rises / weights)
+        changes[squared] = gains - gains.mean(axis=0)
+        return np.concatenate([steps, -steps]), changes
 
-    def _means(self, order: int, tile: Integers, node: Integers) -> Floats:
+    def _channel(self, weight_power: int, response_power: int) -> int:
+        return [channel[:2] for channel in self.channels].index((weight_power, response_power))
+
+    def _sums(self, channel: int, order: int, tile: Integers, node: Integers) -> Floats:
         """Of the products of `order` coordinates of z, on each node: an axis for each factor."""
         n_features = self.keys.shape[1]
         layers = np.empty((n_features,) * order, np.int64)
         for axes in np.ndindex(layers.shape):
-            layers[axes] = self.layers.numbers[WEIGHT, tuple(map(axes.count, range(n_features)))]
-        return self.nodes[layers[..., None], tile, node] / self.nodes[WEIGHT, tile, node]
+            layers[axes] = self.layers.numbers[channel, tuple(map(axes.count, range(n_features)))]
+        return self.nodes[layers[..., None], tile, node]
 
     def _in_units(self, positions: Floats) -> Floats:
         offsets = positions * self.lattice.bin_widths

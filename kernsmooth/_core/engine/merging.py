@@ -25,6 +25,10 @@ def merged(parts: Sequence[Summary], lattice: Lattice | None) -> Summary:
 
     Tiles can only be coarsened, and only by powers of two.
     """
+    if blurred := [part.grid.lattice for part in parts if part.grid and part.grid.is_blurred]:
+        # Format 1's bins must stay as fine as they are, and later ones may not divide them.
+        lattice = blurred[0]
+        parts = [part if _can_join(part.grid, lattice) else part.unbinned() for part in parts]
     if lattices := [part.grid.lattice for part in parts if part.grid]:
         lattice = lattice or lattices[0]
         scales = np.min([each.scales for each in lattices], axis=0)
@@ -45,10 +49,15 @@ def merged(parts: Sequence[Summary], lattice: Lattice | None) -> Summary:
     return Summary(totals, lattice, grid, points, values, channels, level).absorbed()
 
 
+def _can_join(grid: Grid | None, lattice: Lattice) -> bool:
+    return grid is None or grid.is_blurred or grid.lattice.scales == lattice.scales
+
+
 def _added(grids: Sequence[Grid], lattice: Lattice, kept: Floats) -> Grid:
     if len(grids) == 1 and grids[0].lattice.scales != lattice.scales:
         return coarsened(grids[0], lattice)
-    shear = _shared_shear(grids, lattice, kept)
+    is_blurred = any(grid.is_blurred for grid in grids)
+    shear = None if is_blurred else _shared_shear(grids, lattice, kept)
     grids = [coarsened(grid.with_shear(shear), lattice) for grid in grids]
     if len(grids) == 1:
         return grids[0]
@@ -61,12 +70,12 @@ def _added(grids: Sequence[Grid], lattice: Lattice, kept: Floats) -> Grid:
     for grid in grids:
         numbers = tiles.find_keys(grid.keys)
         nodes[:, numbers] += grid.with_anchors(shared[numbers]).nodes
-    return replace(grids[0], keys=tiles.keys, nodes=nodes, anchors=shared)
+    return replace(grids[0], keys=tiles.keys, nodes=nodes, anchors=shared, is_blurred=is_blurred)
 
 
 def _shared_shear(grids: Sequence[Grid], lattice: Lattice, kept: Floats) -> Floats | None:
     """The one for all the rows. A part may span too little of a band to show its slope."""
-    if len(lattice.scales) == 1 or grids[0].channels[WEIGHT].order < 2:
+    if len(lattice.scales) == 1 or not grids[0].layers.have_powers:
         return None
     places = [kept[:: len(kept) // (_NODES_FOR_SHEAR // 16) + 1]]
     for grid in grids:

@@ -26,14 +26,12 @@ class NodeSums:
         self.grid, self._scheme, self._bandwidth = grid, scheme, bandwidth
         # Pham's h/b along each axis, rounded so that fits share their filters.
         self.bins = (bandwidth * grid.lattice.scales).round(11)
+        self.moves_powers = grid.layers.have_powers and scheme.keeps_promise and not grid.is_blurred
 
     def has_powers(self, moments: Moments) -> bool:
         """Whether the moments come from the layers' power sums, and not from Pham's filters."""
-        layers = self.grid.layers
-        is_held = ((moment.channel, moment.powers) in layers.numbers for moment in moments)
-        return (
-            layers.have_powers and len(moments) > 1 and self._scheme.keeps_promise and all(is_held)
-        )
+        is_held = ((m.channel, m.powers) in self.grid.layers.numbers for m in moments)
+        return self.moves_powers and len(moments) > 1 and all(is_held)
 
     def units(self, moments: Moments) -> Floats:
         """What turns each moment from bins into bandwidths."""

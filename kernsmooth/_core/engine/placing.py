@@ -1,6 +1,7 @@
 """Choosing the tiles that are worth binning, and their anchors."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -107,8 +108,8 @@ def grid_for(
     if old is None:
         return Grid(lattice, channels, keys, nodes, anchors, _shear_for(points, lattice, channels))
     nodes[:, :n_old], anchors[:n_old] = old.nodes, old.anchors
-    return Grid(lattice, channels, keys, nodes, anchors, old.shear)
+    return replace(old, keys=keys, nodes=nodes, anchors=anchors)
 
 
 def _shear_for(points: Floats, lattice: Lattice, channels: Channels) -> Floats | None:
-    return shear_of(points, np.array(lattice.scales)) if channels[WEIGHT].order > 1 else None
+    return shear_of(points, np.array(lattice.scales)) if channels[WEIGHT].order else None

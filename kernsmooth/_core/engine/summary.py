@@ -90,22 +90,22 @@ class Summary:
         if grid is None:
             return self.points[kept], self.values[:, kept], 0
         tile, node = np.nonzero(grid.nodes[WEIGHT] > 0)
-        if at_centroids:
-            places = grid.centroids(tile, node)
-        else:
-            places = grid.corners()[tile] + grid.node_offsets().T[node]
+        places = grid.centroids(tile, node) if at_centroids else grid.places(tile, node)
         values = np.hstack([grid.nodes[: len(self.channels), tile, node], self.values[:, kept]])
         return np.concatenate([places, self.points[kept]]), values, len(tile)
 
-    def spread_rows(self) -> tuple[Floats, Floats]:
-        """Points and weights that lie as the rows do: two for each node, and the kept rows."""
+    def unbinned(self) -> "Summary":
+        """With a few kept rows for each node, which lie as its rows do. It needs an order of 2."""
         points, values, n_nodes = self.as_rows(at_centroids=True)
-        if self.grid is None or self.channels[WEIGHT].order < 2:
-            return points, values[WEIGHT]
-        steps = self.grid.deviations(*np.nonzero(self.grid.nodes[WEIGHT] > 0))
-        halves = values[WEIGHT, :n_nodes] / 2
-        points = np.vstack([points[:n_nodes] - steps, points[:n_nodes] + steps, points[n_nodes:]])
-        return points, np.concatenate([halves, halves, values[WEIGHT, n_nodes:]])
+        if self.grid is not None and not self.grid.is_blurred:
+            steps, changes = self.grid.split(*np.nonzero(self.grid.nodes[WEIGHT] > 0))
+            places = (points[:n_nodes] + steps).reshape(-1, self.n_features)
+            sums = (values[:, None, :n_nodes] + changes).reshape(len(values), -1) / len(steps)
+            points, values = (
+                np.vstack([places, points[n_nodes:]]),
+                np.hstack([sums, values[:, n_nodes:]]),
+            )
+        return Summary(self.totals, None, None, points, values, self.channels, self.level)
 
     def absorbed(self) -> "Summary":
         """The same, with the kept rows binned wherever a tile exists or they now crowd one."""

@@ -16,7 +16,6 @@ from kernsmooth._core.fitting.choice import Choice
 from kernsmooth._core.fitting.fit import Fit
 from kernsmooth._core.fitting.migration import subsample_of_format_1, summary_of_format_1
 from kernsmooth._core.fitting.record import Record
-from kernsmooth._core.fitting.resolution import lattice_for
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.kernels import KERNELS
 from kernsmooth._core.sample import Sample, Totals
@@ -75,7 +74,8 @@ def pack_fit(fit: Fit) -> dict[str, Any]:
         parts["ties"] = ties._asdict()
     if (grid := summary.grid) is not None:
         parts["grid"] = {
-            name: getattr(grid, name) for name in ("keys", "nodes", "anchors", "shear")
+            name: getattr(grid, name)
+            for name in ("keys", "nodes", "anchors", "shear", "is_blurred")
         }
     if summary.lattice is not None:
         parts["lattice"] = vars(summary.lattice) | {"spline": summary.lattice.spline.name}
@@ -97,8 +97,7 @@ def unpack_fit(packed: dict[str, Any]) -> Fit:
         lattice = Lattice(spline=SPLINES[fields.pop("spline")], **fields)
     if glimpse := part("glimpse"):
         subsample = subsample_of_format_1(glimpse, totals)
-        wanted = lattice_for(choice, subsample, settings)
-        summary = summary_of_format_1(arrays, part("line"), totals, lattice, settings, wanted)
+        summary = summary_of_format_1(arrays, part("line"), totals, lattice, settings.channels)
         return Fit(settings, Record(summary, subsample), choice)
     channels = arrays["channels"] = tuple(map(Channel._make, arrays["channels"].tolist()))
     grid = Grid(lattice, channels, **part("grid")) if lattice and part("grid") else None

@@ -128,12 +128,12 @@ class LocalRegression(Regression):
     @cached_property
     def effective_dof(self) -> float:
         """The trace of the smoother matrix."""
-        points, weights = self.summary.spread_rows()
+        rows = self.summary.unbinned()
         # A row's own images add to its weight once the kernel spans a period.
         kernel, metric = self._scheme.kernel, 1 / self._bandwidth
         origin = np.zeros((1, len(metric)))
         own = self._images.summed(origin, lambda _, at, known: Sums.of_kernel(kernel, at * metric))
-        trace = np.einsum("i,i", weights, self.fit_and_leverage(points)[1])
+        trace = np.einsum("i,i", rows.values[WEIGHT], self.fit_and_leverage(rows.points)[1])
         return float(trace * np.exp(own.log_weight()[0]))
 
     @property
@@ -224,7 +224,7 @@ class LocalRegression(Regression):
     def _doubt(self) -> Floats:
         """Along each axis, the share of the sums' levers that is uncertain."""
         nodes = self._sums.nodes
-        if nodes is not None and not self._scheme.keeps_promise:
+        if nodes is not None and not nodes.moves_powers:
             return PHAMS_NOISE / nodes.bins**4
         return np.full(
             len(self._bandwidth) * (nodes is not None or self._shear is not None), ROUNDING
