@@ -37,9 +37,9 @@ class AsymmetricKDE(DensityEstimator):
     Patil's methods need no bounds. With p a rank scaled to (0, 1), the estimate is
     proportional to the sum over the rows z of ``k((x - z) / (h s))``, where s is 2 (1 - p) for
     the rows below x and 2 p for those above. They keep the mass inside a support that is not
-    known, but are no more accurate than a plain estimate. Chen's gamma and beta kernels are for
-    a support that is known. Every estimate has unit mass; with several features, the kernel is a
-    product over them.
+    known, but are seldom more accurate than a plain estimate. Chen's gamma and beta kernels are
+    for a support that is known. Every estimate has unit mass; with several features, the kernel is
+    a product over them.
 
     Parameters
     ----------

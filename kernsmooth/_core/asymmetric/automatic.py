@@ -4,8 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kernsmooth._core.asymmetric.chen import CHEN_METHODS, bandwidth_for, typical_distance
-from kernsmooth._core.asymmetric.column import Column, weighted_column
+from kernsmooth._core.asymmetric.chen import (
+    CHEN_METHODS,
+    QUARTILES,
+    bandwidth_for,
+    typical_distance,
+)
+from kernsmooth._core.asymmetric.column import Column
 from kernsmooth._core.asymmetric.dependence import variance_inflations
 from kernsmooth._core.asymmetric.risk import Candidates, candidates, least_risk
 from kernsmooth._core.asymmetric.sketch import Sketch
@@ -51,7 +56,7 @@ def _kept_apart(
 ) -> Candidates:
     bandwidth = feature.level_bandwidth(n_rows)
     if method in CHEN_METHODS:
-        distance = max(typical_distance(column, bounds), feature.step)
+        distance = max(typical_distance(column.quantiles(QUARTILES), bounds), feature.step)
         bandwidth = bandwidth_for(bandwidth, distance, bounds)
     else:
         bandwidth /= 2  # a kernel's wider side has up to twice the bandwidth
@@ -62,18 +67,13 @@ def _kept_apart(
 def _smoothed(
     column: Column, feature: Feature, n_rows: float, method: str, bounds: Floats, is_alone: bool
 ) -> Candidates:
-    """No bandwidth suits an atom, so the other rows decide."""
-    if len(feature.atoms) and (is_kept := ~feature.is_at_atom(column.values)).sum() > 1:
-        weights = column.weights[is_kept]
-        n_rows = max(n_rows * weights.sum() / column.total_weight, 1.0)
-        column = weighted_column(column.values[is_kept], weights / weights.mean())
-    sketch = Sketch(column, n_rows, bounds)
+    sketch = Sketch(column, feature.atoms, n_rows, bounds)
     # Few rows cannot show that a kernel is too wide, so the widest grows from a rule of thumb.
-    least, most = sketch.resolution, sketch.spread * n_rows ** (1 / 6) / 2
+    least, most = sketch.resolution, sketch.spread * sketch.n_rows ** (1 / 6) / 2
     step = feature.step
     if method in CHEN_METHODS:
-        distance = typical_distance(column, bounds)
+        distance = typical_distance(sketch.quantiles(QUARTILES), bounds)
         least, most = (bandwidth_for(width, distance, bounds) for width in (least, most))
-        ends = column.values[column.index_of_share(np.array([_COMBED_SHARE, 1 - _COMBED_SHARE]))]
+        ends = sketch.quantiles(np.array([_COMBED_SHARE, 1 - _COMBED_SHARE]))
         step = bandwidth_for(_LEAST_STEPS * step, np.abs(ends - bounds).min(), bounds)
     return candidates(sketch, method, min(max(least, step), most), most, is_alone)

@@ -6,7 +6,12 @@ import numpy as np
 from scipy import special
 
 from kernsmooth._core.asymmetric.automatic import automatic_bandwidth
-from kernsmooth._core.asymmetric.chen import CHEN_METHODS, bandwidth_for, typical_distance
+from kernsmooth._core.asymmetric.chen import (
+    CHEN_METHODS,
+    QUARTILES,
+    bandwidth_for,
+    typical_distance,
+)
 from kernsmooth._core.asymmetric.column import Column
 from kernsmooth._core.description.noise import Noise
 from kernsmooth._core.kernels import Kernel
@@ -38,7 +43,7 @@ def select_bandwidth(
         widths = 1.06 * spreads * sample.totals.n_effective ** (-1 / (len(columns) + 4))
     if method not in CHEN_METHODS:
         return widths * ratio
-    distances = map(typical_distance, columns, bounds)
+    distances = map(typical_distance, (column.quantiles(QUARTILES) for column in columns), bounds)
     return np.array(list(map(bandwidth_for, widths, distances, bounds)))
 
 
@@ -52,9 +57,6 @@ def _spacing_spread(column: Column, totals: Totals) -> float:
     n = max(round(column.total_weight), 2)
     ranks = np.linspace(1, n, min(n, _MOST_SPACINGS)).round()
     shares = (np.clip(ranks + math.isqrt(n) * np.array([[-1], [1]]), 1, n) - 0.5) / n
-    (low, high), (below, above) = (
-        column.values[column.index_of_share(shares)],
-        special.ndtri(shares),
-    )
+    (low, high), (below, above) = column.quantiles(shares), special.ndtri(shares)
     slope = float(np.quantile((high - low) / (above - below), 0.3))
     return min(_standard_deviation(column, totals), slope or math.inf)

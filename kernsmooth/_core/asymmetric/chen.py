@@ -10,13 +10,13 @@ import math
 import numpy as np
 from scipy import special
 
-from kernsmooth._core.asymmetric.column import Column
 from kernsmooth._core.asymmetric.quadrature import gauss_legendre
 from kernsmooth._core.threads import spans
 from kernsmooth._loops.chen import FARTHEST, Points, Queries
 from kernsmooth._loops.jit import Floats, Integers
 
 CHEN_METHODS = ("gamma", "beta")
+QUARTILES = np.array([0.25, 0.5, 0.75])
 _INTERIOR = 40  # a kernel this many bandwidths from the bounds has its full mass
 _KNOT_SPACING = 1 / 64  # of rough masses, in the log of the distance from a bound
 _MASS_EDGES = np.r_[0.0, 4.0 ** np.arange(-5, 0), np.arange(1, 12) ** 2]
@@ -118,9 +118,8 @@ def _log_peaks(x: Floats, log_x: Floats) -> Floats:
     return values
 
 
-def typical_distance(column: Column, bounds: Floats) -> float:
+def typical_distance(quartiles: Floats, bounds: Floats) -> float:
     """The quartiles' mean distance from the nearest bound."""
-    quartiles = column.values[column.index_of_share(np.array([0.25, 0.5, 0.75]))]
     return float(np.abs(quartiles - bounds[:, None]).min(axis=0).mean())
 
 

@@ -55,6 +55,9 @@ class Column(NamedTuple):
         index = np.searchsorted(self.stored_ranks, wanted + 0.5).clip(0, len(self.values) - 1)
         return np.maximum(index - (self.weight_below(index) >= wanted), 0)
 
+    def quantiles(self, shares: Floats) -> Floats:
+        return self.values[self.index_of_share(shares)]
+
     def cell_edges(self, cut: Callable[[Integers], int]) -> Integers:
         """Run a loop that writes where cells end, and returns how many there are."""
         edges = np.empty(len(self.values) + 1, np.int64)
@@ -88,11 +91,8 @@ def sorted_column(values: Floats, weights: Floats | None) -> Column:
         else:
             weights = np.add.reduceat(weights, starts)
         values = values.take(starts)
-    return Column(values) if weights is None else weighted_column(values, weights)
-
-
-def weighted_column(values: Floats, weights: Floats) -> Column:
-    """Of sorted, distinct values."""
+    if weights is None:
+        return Column(values)
     ranks = np.cumsum(weights)
     ranks -= (weights - 1) / 2
     return Column(values, weights, ranks)

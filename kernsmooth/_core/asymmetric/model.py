@@ -24,6 +24,7 @@ from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats
 
 _FEW_VALUES = 512  # so few are summed exactly in about the time that condensing takes
+_STRETCH = 2**15  # neighbouring values, which show how noisy all of them are
 _MOST_WEIGHT = 2.0**36  # ranks lose their digits as counts grow; larger counts are scaled down
 
 
@@ -52,8 +53,10 @@ class SortedSample:
         if len(self.columns) > 1:
             return noise_of(Evidence.of_rows(sample, Domain.open(sample.n_features)), weighting)
         column = self.columns[0]
-        weights = column.weights * (sample.totals.weight / column.total_weight)
-        return noise_of_values(column.values, weights, sample.totals, weighting)
+        first = max(len(column.values) - _STRETCH, 0) // 2
+        middle = slice(first, first + _STRETCH)
+        weights = column.weights[middle] * (sample.totals.weight / column.total_weight)
+        return noise_of_values(column.values[middle], weights, sample.totals, weighting)
 
 
 @dataclass(frozen=True)

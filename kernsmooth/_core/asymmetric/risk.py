@@ -25,6 +25,7 @@ _PILOT_RATIO = 0.7  # of the change to the noise; the best width is sqrt(2) time
 # the truth. Its distance is raised by this power of the bandwidth over the pilot's.
 _DOUBT = 0.15
 _STEPS_PER_RUNG = 4  # candidates between two sketches, whose estimates are interpolated
+_HOPELESS = 4.0  # times the least distance so far: no wider kernel recovers from that
 _MOST_SWEEPS = 20  # over the features
 
 
@@ -39,7 +40,10 @@ class Candidates(NamedTuple):
 def candidates(
     sketch: Sketch, method: str, least: float, most: float, is_alone: bool
 ) -> Candidates:
-    """From `least` to `most`, in half octaves of the kernel's width and steps between them."""
+    """From `least` to `most`, in half octaves of the kernel's width and steps between them.
+
+    A feature that `is_alone` needs only those that could be the best for its margin.
+    """
     is_chen = method in CHEN_METHODS
     pilot_method, doubling = (method, 4.0) if is_chen else ("plain", 2.0)
     chosen = _pilot_bandwidth(sketch, pilot_method, doubling, least, most)
@@ -47,11 +51,20 @@ def candidates(
         least = most = chosen
     n_rungs = 1 + math.ceil(2 * (math.log(most) - math.log(least)) / math.log(doubling))
     bandwidths = np.geomspace(least, most, (n_rungs - 1) * _STEPS_PER_RUNG + 1)
-    rungs = np.array([sketch.estimate(method, each) for each in bandwidths[::_STEPS_PER_RUNG]])
+    pilot, estimates, closest = sketch.estimate(pilot_method, chosen).masses, [], math.inf
+    for bandwidth in bandwidths[::_STEPS_PER_RUNG]:
+        estimates.append(sketch.estimate(method, bandwidth))
+        closest = min(closest, distance := np.abs(estimates[-1].masses - pilot).sum())
+        if is_alone and distance > _HOPELESS * closest:
+            break
+    rungs, bandwidths = (
+        np.array(estimates),
+        bandwidths[: (len(estimates) - 1) * _STEPS_PER_RUNG + 1],
+    )
     below, step = np.divmod(np.arange(len(bandwidths)), _STEPS_PER_RUNG)
     rises = np.diff(rungs, axis=0, append=rungs[-1:]) / _STEPS_PER_RUNG
     masses, deviations = (rungs[below] + step[:, None, None] * rises[below]).swapaxes(0, 1)
-    distances = np.abs(masses - sketch.estimate(pilot_method, chosen).masses).sum(axis=1)
+    distances = np.abs(masses - pilot).sum(axis=1)
     if method == "sample_point":
         distances *= np.maximum(bandwidths / chosen, 1.0) ** _DOUBT
     roughness = np.sqrt(masses**2 + sketch.n_rows * deviations**2).sum(axis=1) ** 2

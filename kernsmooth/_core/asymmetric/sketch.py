@@ -32,14 +32,16 @@ class Estimate(NamedTuple):
 class Sketch:
     """Of a feature that is not constant, and its cells, most of which hold equal weight."""
 
-    def __init__(self, column: Column, n_rows: float, bounds: Floats) -> None:
-        knots = np.union1d(column.index_of_share(np.linspace(0, 1, _KNOTS)), len(column.values) - 1)
-        self._values = column.values[knots]
-        self._shares = (column.ranks(knots) - 0.5) / column.total_weight
-        self.n_rows, self._bounds = n_rows, bounds
+    def __init__(self, column: Column, atoms: Floats, n_rows: float, bounds: Floats) -> None:
+        """No bandwidth suits an atom, so the rows in those intervals are set aside."""
+        self._values, self._shares, kept = _table(column, atoms)
+        if len(self._values) < 2:
+            self._values, self._shares, kept = _table(column, atoms[:0])
+        self.n_rows = n_rows = max(n_rows * kept, 1.0)
+        self._bounds = bounds
         n_cells = int(np.clip(_CELLS_PER_CUBE_ROOT * np.cbrt(n_rows), _FEWEST_CELLS, _MOST_CELLS))
         shares = np.linspace(self._shares[0], self._shares[-1], n_cells + 1)
-        quantiles = np.unique(np.interp(shares, self._shares, self._values))
+        quantiles = np.unique(self.quantiles(shares))
         narrow_cell = float(np.quantile(np.diff(quantiles), 0.25))
         self.resolution = narrow_cell * max(_FINEST, n_cells / n_rows)  # at least a row's room
         low, high = np.quantile(quantiles, [0.05, 0.95])
@@ -47,6 +49,9 @@ class Sketch:
         edges = _graded(quantiles, bounds)
         self._widths = np.diff(edges)
         self._centres = edges[:-1, None] + self._widths[:, None] / 2
+
+    def quantiles(self, shares: Floats) -> Floats:
+        return np.interp(shares, self._shares, self._values)
 
     def estimate(self, method: str, bandwidth: float) -> Estimate:
         """By one of the estimator's methods, or by "plain" Gaussian kernels."""
@@ -106,6 +111,23 @@ class Sketch:
         )
         heights = _with_unit_mass(np.exp(-deviances.sum(axis=0)), offsets)
         return self._share_below(self._centres + bandwidth * offsets), heights
+
+
+def _table(column: Column, atoms: Floats) -> tuple[Floats, Floats, float]:
+    """Values outside the atoms, the distribution function of such rows, and their share of all."""
+    firsts = column.values.searchsorted(atoms[:, 0])
+    stops = column.values.searchsorted(atoms[:, 1], "right")
+    skipped = np.append(0.0, column.weight_from(firsts, stops - 1).cumsum())
+    kept = column.total_weight - skipped[-1]
+    wanted = np.linspace(0, kept, _KNOTS)
+    wanted += skipped[(column.weight_below(firsts) - skipped[:-1]).searchsorted(wanted)]
+    last = len(column.values) - 1
+    knots = np.append(column.index_of_share(wanted / column.total_weight).clip(max=last), last)
+    knots = knots[np.diff(knots, prepend=-1) > 0]
+    n_passed = stops.searchsorted(knots, "right")
+    is_kept = (n_passed == firsts.searchsorted(knots, "right")) & (kept > 1e-9 * skipped[-1])
+    ranks = column.ranks(knots) - 0.5 - skipped[n_passed]
+    return column.values[knots[is_kept]], ranks[is_kept] / kept, kept / column.total_weight
 
 
 def _over(lengths: Floats, bandwidth: float) -> Floats:
