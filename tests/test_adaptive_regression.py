@@ -40,7 +40,7 @@ def test_the_fit_is_the_local_polynomial_at_the_local_bandwidth(n_rows, n_featur
     fit, errors = model.predict(queries, return_std=True)
     twin = local_polynomial(X, y, queries, model.local_bandwidth(queries), degree)
     assert np.max(np.abs(fit - twin) / errors) < 0.5
-    assert np.max(np.abs(model.predict(queries) - fit) / errors) < 0.05
+    assert_allclose(model.predict(queries), fit, rtol=1e-9)
 
 
 @pytest.mark.parametrize(("n_rows", "n_features", "most"), [(5000, 1, 0.5), (20_000, 2, 0.7)])

@@ -1,7 +1,5 @@
 """Kernel sums at many bandwidths from one summary: Pham's "bin once, try many bandwidths"."""
 
-from functools import cached_property
-
 import numpy as np
 
 from kernsmooth._core.engine.accuracy import Scheme
@@ -25,18 +23,17 @@ class Ladder:
     """
 
     def __init__(self, summary: Summary, scheme: Scheme, bandwidths: Floats) -> None:
-        self._summary, self.scheme, self.bandwidths = summary, scheme, bandwidths
+        self._summaries, self.scheme, self.bandwidths = {-1: summary}, scheme, bandwidths
 
     def __len__(self) -> int:
         return len(self.bandwidths)
 
-    @cached_property
-    def summaries(self) -> list[Summary]:
-        """Each rung's, as an exact coarsening of the one below."""
-        summaries = [self._summary]
-        for bandwidth in self.bandwidths:
-            summaries.append(merged(summaries[-1:], self.scheme.lattice(bandwidth)))
-        return summaries[1:]
+    def summary(self, rung: int) -> Summary:
+        """An exact coarsening of the one below. Those of wider rungs wait until they are needed."""
+        if rung not in self._summaries:
+            finer = self.summary(rung - 1)
+            self._summaries[rung] = merged([finer], self.scheme.lattice(self.bandwidths[rung]))
+        return self._summaries[rung]
 
     def sums(self, rung: int) -> KernelSums:
-        return KernelSums(self.summaries[rung], self.scheme, self.bandwidths[rung])
+        return KernelSums(self.summary(rung), self.scheme, self.bandwidths[rung])

@@ -9,7 +9,7 @@ from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.regression.families import FAMILIES
 from kernsmooth._core.rules import standard_deviations
 from kernsmooth._core.selectors.density.choices import DENSITY_SELECTORS
-from kernsmooth._core.selectors.losses import by_deviance, finest_rung
+from kernsmooth._core.selectors.losses import by_deviance, ladder_anchor
 from kernsmooth._core.selectors.problem import Problem, Selector
 from kernsmooth._core.selectors.regression.choices import REGRESSION_SELECTORS
 from kernsmooth._loops.jit import Floats
@@ -40,7 +40,9 @@ class Choice:
 
 
 def selectors_for(degree: int | None) -> dict[str, Selector]:
-    return DENSITY_SELECTORS if degree is None else REGRESSION_SELECTORS | {"adaptive": finest_rung}
+    return (
+        DENSITY_SELECTORS if degree is None else REGRESSION_SELECTORS | {"adaptive": ladder_anchor}
+    )
 
 
 def given_choice(settings: Settings) -> Choice:

@@ -14,20 +14,21 @@ from kernsmooth._core.regression.likelihood import LocalLikelihood
 from kernsmooth._core.regression.model import LocalRegression
 from kernsmooth._core.regression.observations import Observations
 from kernsmooth._core.regression.trials import Trials
-from kernsmooth._core.regression.widths import chosen_places, ladder_for
+from kernsmooth._core.regression.widths import chosen_places, finest_bandwidth, ladder_for
 from kernsmooth._loops.jit import Floats
 
 
 def regression_of(
     settings: Settings, summary: Summary, bandwidth: Floats, evidence: Evidence, noise: Noise
 ) -> Regression:
-    """If it is adaptive, `bandwidth` is that of the finest rung."""
+    """If it is adaptive, `bandwidth` is the fixed one that places the rungs."""
     scheme, domain, degree = settings.scheme, evidence.domain, settings.degree or 0
     family = FAMILIES.get(settings.loss, NORMAL)
     observations = Observations.of(evidence, noise, family)
     if not settings.is_adaptive:
         return LocalLikelihood(observations, scheme, bandwidth, degree, domain)
-    trials = Trials(observations, bandwidth / settings.adjust)
+    finest = finest_bandwidth(bandwidth, evidence.bin_widths)
+    trials = Trials(observations, finest / settings.adjust)
     judged = ladder_for(trials, degree)
     rungs = [rung._replace(bandwidth=rung.bandwidth * settings.adjust) for rung in judged]
     widths = domain.capped(np.array([rung.bandwidth for rung in rungs]), scheme.kernel)
@@ -38,7 +39,7 @@ def regression_of(
         if family is not NORMAL:
             return LocalLikelihood(observations, scheme, widths[rung], degree, domain)
         return LocalRegression(
-            ladder.summaries[rung], scheme, widths[rung], domain, degree, None, lambda: noise
+            ladder.summary(rung), scheme, widths[rung], domain, degree, None, lambda: noise
         )
 
     return AdaptiveRegression(trials, chosen_places(trials, judged), rungs, model_at, domain)

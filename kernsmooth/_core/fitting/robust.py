@@ -21,6 +21,7 @@ from kernsmooth._core.fitting.partitions import InMemory, Partitions
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.kernels import GAUSSIAN
 from kernsmooth._core.regression.base import Regression
+from kernsmooth._core.regression.tabulated import Tabulated
 from kernsmooth._core.sample import Sample, weighted_sample
 from kernsmooth._core.subsample import joint_subsample, random_rows, subsample_of
 from kernsmooth._core.threads import in_threads, spans
@@ -38,21 +39,41 @@ _WILD_MEDIANS = 0.02  # the number to be expected in a sample
 _MOST_PASSES = 8
 _SETTLED = 0.1  # of the cutoff: a Newton step this short ends within 0.2 standard errors
 _LEAST_SLOPE = 0.55  # any less, and the steps could grow
+_NODES_PER_BANDWIDTH = 6
 _CHUNK = 2**16  # rows that stay in cache
+
+
+class _Reader:
+    """A fit at many rows. With one feature a table of it is quicker, and close enough."""
+
+    def __init__(self, fit: Fit, few: Sample) -> None:
+        self._fit, self._table = fit, None
+        if few.n_features == 1 and fit.settings.scheme.kernel.is_gaussian:
+            landmarks = np.quantile(few.points, [0, 0.5, 1], axis=0).T
+            widest = _spreads(few.points)  # so that a flat kernel's nodes lie among the rows
+            spacing = np.minimum(fit.choice.bandwidth, widest) / _NODES_PER_BANDWIDTH
+            self._table = Tabulated(1, landmarks, spacing)
+
+    def at(self, points: Floats) -> Floats:
+        model = cast(Regression, self._fit.model)
+        if self._table is None or len(points) < _CHUNK:
+            return model.predict(points)
+        points = model.domain.wrapped(points)
+        return self._table.at(points, lambda at: (model.predict(at)[None], np.array(True)))[0]
 
 
 @dataclass(frozen=True)
 class _Step:
     """From rows to their pseudo-responses, given a fit of the curve and one of the cutoff."""
 
-    curve: Fit
-    cutoff: Fit
+    curve: _Reader
+    cutoff: _Reader
     least_cutoff: float
     slope: float  # the mean derivative of the influence function
 
     def __call__(self, sample: Sample) -> Sample:
         responses = cast(Floats, sample.responses)
-        fits, cutoffs = _predicted(self.curve, sample), _predicted(self.cutoff, sample)
+        fits, cutoffs = self.curve.at(sample.points), self.cutoff.at(sample.points)
 
         def move(rows: slice) -> None:
             require_finite(responses[rows], "y")
@@ -75,7 +96,8 @@ def robustly_fitted(partitions: Partitions, settings: Settings) -> Fit:
         cutoff, cutoffs = watch.cutoffs(fits, curve)
         squares = _shares(watch.responses - fits, cutoffs) ** 2
         slope = np.average((1 - squares) * (1 - 5 * squares), weights=watch.rows.weights)
-        step = _Step(curve, cutoff, watch.least_cutoff, max(slope, _LEAST_SLOPE))
+        readers = _Reader(curve, watch.rows), _Reader(cutoff, watch.rows)
+        step = _Step(*readers, watch.least_cutoff, max(slope, _LEAST_SLOPE))
         curve, before = fitted(partitions.mapped(step), settings), fits
         fits = _predicted(curve, watch.rows)
         if np.quantile(np.abs(fits - before) / cutoffs, 0.999) < _SETTLED:

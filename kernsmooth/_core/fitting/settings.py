@@ -20,7 +20,7 @@ from kernsmooth._loops.jit import Floats
 _ROWS_BEFORE_BINNING = (2**15, 2**17, 2**20)
 _DENSITY_HEADROOM = (8.0, 2.5, 1.5)
 _OTHER_HEADROOM = (4.0, 2.0, 1.25)
-_ADAPTIVE_HEADROOM = (2.0, 1.4, 1.1)  # over a regression's finest rung, which is seldom used
+_ADAPTIVE_HEADROOM = (2.6, 1.5, 1.25)  # a local quadratic has finer bins to begin with
 # A skewed kernel bins the nodes a second time, for which they must be this much finer.
 _SKEW_HEADROOM = (1.0, 1.8, 2.2)
 _FINE_CROWD = (24, 128, 768)  # rows that take about as much memory as their tile would

@@ -60,7 +60,10 @@ class AdaptiveRegression(Regression):
         return self._mixed(points, points.shape[1], lambda model, at: model.gradient(at).T).T
 
     def predict_with_errors(self, points: Floats) -> Floats:
-        return self._mixed(points, 4, lambda model, at: model.predict_with_errors(at))
+        results = self._mixed(points, 4, lambda model, at: model.predict_with_errors(at))
+        if self._curve is not None:
+            results[0] = self.predict(points)
+        return results
 
     def fit_and_leverage(self, points: Floats) -> Floats:
         return self._mixed(points, 2, lambda model, at: model.fit_and_leverage(at))

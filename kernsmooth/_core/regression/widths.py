@@ -4,6 +4,7 @@ Each rung takes over from those below to the extent that its penalised loss near
 than theirs. Cross-validating the sum over a window, and not a single fit, keeps the choice steady.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +23,12 @@ _PRICE = 3.0  # of a degree of freedom; Mallows' is 2
 _WINDOW = 1.1  # over which losses are summed, in the rung's bandwidths
 _HEAD_START = 2.0  # of the wider rung, in units of deviance
 _SOFTNESS = 1.5  # the gain that multiplies its odds by e
+_HOPELESS = -30.0  # a gain: if a rung has no more anywhere, wider ones will do no better
 _NARROWING = 0.82  # each rung is judged a little wider, to undo part of that leaning
 
 RUNG_RATIO = 2**0.5
 _RUNGS_BELOW = (3, 1, 1)  # the best fixed line's bandwidth, for one, two and three features
+_LEAST_BINS = (3.0, 2.0, 1.6)  # to the lowest rung's bandwidth; fewer than the promise asks for
 _MOST_RUNGS = 40
 
 
@@ -34,9 +37,11 @@ class Rung(NamedTuple):
     degree: int
 
 
-def finest_bandwidth(fixed: Floats) -> Floats:
-    """That of the lowest rung, given the best fixed bandwidth for a local line."""
-    return fixed * _NARROWING / RUNG_RATIO ** _RUNGS_BELOW[len(fixed) - 1]
+def finest_bandwidth(fixed: Floats, bin_widths: Floats) -> Floats:
+    """The lowest rung's, given the best fixed one for a local line and the bins of a summary."""
+    index = len(fixed) - 1
+    least = _LEAST_BINS[index] * (bin_widths / fixed).max()
+    return fixed * max(_NARROWING / RUNG_RATIO ** _RUNGS_BELOW[index], least)
 
 
 def ladder_for(trials: Trials, degree: int) -> list[Rung]:
@@ -50,18 +55,25 @@ def ladder_for(trials: Trials, degree: int) -> list[Rung]:
 
 def chosen_places(trials: Trials, rungs: list[Rung]) -> Floats:
     """For each of the trials' cells, a place on the ladder, which can lie between two rungs."""
-    fits = [trials.fit(rung.bandwidth / _NARROWING, rung.degree) for rung in rungs]
-    close = fits[min(_RUNGS_BELOW[len(trials.finest) - 1], len(fits) - 2)]
+
+    @cache
+    def trial_at(place: int) -> Trial:
+        return trials.fit(rungs[place].bandwidth / _NARROWING, rungs[place].degree)
+
+    close = trial_at(min(_RUNGS_BELOW[len(trials.finest) - 1], len(rungs) - 2))
     points, dispersions = trials.cells.points, trials.local_dispersions(close)
     price = _PRICE * dispersions
 
     def cost(fit: Floats) -> Floats:
         return (trials.loss(fit[0]) + price * trials.dof(*fit)) / dispersions
 
-    blend, places = fits[0].at(points, fits[0].grid.parents), np.zeros(len(points))
-    for place, trial in enumerate(fits[1:], 1):
+    blend, places = trial_at(0).at(points, trial_at(0).grid.parents), np.zeros(len(points))
+    for place in range(1, len(rungs)):
+        trial = trial_at(place)
         fit = trial.at(points, trial.grid.parents)
         gains = _summed_nearby(cost(blend) - cost(fit), trial, trials)
+        if gains.max() < _HOPELESS:
+            break
         shares = special.expit((gains + _HEAD_START) / _SOFTNESS)
         blend += shares * (fit - blend)
         places += shares * (place - places)

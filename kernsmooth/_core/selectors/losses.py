@@ -8,7 +8,6 @@ from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
 from kernsmooth._core.regression.families import Family
 from kernsmooth._core.regression.observations import Observations
 from kernsmooth._core.regression.trials import Trials
-from kernsmooth._core.regression.widths import finest_bandwidth
 from kernsmooth._core.selectors.problem import Problem, Selection
 from kernsmooth._core.selectors.regression.choices import REGRESSION_SELECTORS
 from kernsmooth._core.selectors.search import maximise
@@ -22,10 +21,9 @@ _AKAIKE, _STEADY = 2.0, 3.0  # prices of a degree of freedom; the second is less
 _CRITERIA = ("least_squares_cv", "gcv", "aicc")
 
 
-def finest_rung(problem: Problem) -> Selection:
-    """For an adaptive bandwidth: all the rest follows from a summary that serves this one."""
-    fixed = REGRESSION_SELECTORS["auto"](replace(problem, degree=min(problem.degree or 0, 1)))
-    return Selection(finest_bandwidth(fixed.bandwidth))
+def ladder_anchor(problem: Problem) -> Selection:
+    """For an adaptive bandwidth: the best fixed one for a local line, which places the rungs."""
+    return REGRESSION_SELECTORS["auto"](replace(problem, degree=min(problem.degree or 0, 1)))
 
 
 def by_deviance(family: Family, name: str, problem: Problem) -> Selection:
