@@ -43,11 +43,13 @@ def local_polynomials(
     if family is NORMAL:
         return LocalPolynomials(plain.solution(), plain.leverage(), np.ones(sums.shape[1]), plain)
     mean, kept, targets = _with_prior(sums[terms.gram[0]], sums[terms.cross], sums[-1], family)
-    start = np.zeros_like(targets)
-    start[0] = family.predictor(mean)
-    return LocalPolynomials(
-        *_maximum(windows, terms, family, targets, start, tolerance), kept, plain
-    )
+    # At a constant predictor, Newton's sums are multiples of the plain ones.
+    start, design = np.zeros_like(targets), sums[: len(terms.design_moments)]
+    start[0] = level = family.predictor(mean)
+    cumulants = family.cumulant(level) * sums[0]
+    at_start = np.vstack([family.variance(level) * design, mean * sums[terms.gram[0]], cumulants])
+    maximum = _maximum(windows, terms, family.link, targets, start, at_start, tolerance)
+    return LocalPolynomials(*maximum, kept, plain)
 
 
 def with_global_fit(cells: Cells, family: Family, periods: Floats) -> Cells:
@@ -81,7 +83,7 @@ def _with_prior(
     """The window's mean, how much of their distance from it the responses keep, and their sums."""
     rows, guess = of_weight[0], expected / of_weight[0]
     if family is BINOMIAL:
-        mean = np.minimum((of_response[0] + guess) / (rows + 1), 1 - 1e-14)
+        mean = np.minimum((of_response[0] + guess) / (rows + 1), 1 - 1e-11)
         events = rows * mean * (1 - mean)
     else:  # a whole row of the global fit could outweigh a window of small counts
         events = np.maximum(of_response[0], 0.0) + np.minimum(guess, _PRIOR_EVENTS)
@@ -91,16 +93,20 @@ def _with_prior(
 
 
 def _maximum(
-    windows: Windows, terms: Terms, family: Family, targets: Floats, best: Floats, tolerance: float
+    windows: Windows,
+    terms: Terms,
+    link: int,
+    targets: Floats,
+    best: Floats,
+    sums: Floats,
+    tolerance: float,
 ) -> tuple[Floats, Floats]:
-    """The coefficients and leverages. A step that lowers the likelihood is halved."""
+    """The coefficients and leverages, from a start and its sums. A step that falls is halved."""
     moments: Moments = (*terms.moments, Moment(terms.moments[0].powers, CUMULANT))
     count = best.shape[1]
     steps, heights, leverages = np.zeros_like(best), np.full(count, -np.inf), np.empty(count)
-    active = np.arange(count)
+    active, tried = np.arange(count), best.copy()
     for _ in range(_MOST_STEPS):
-        tried = best[:, active] + steps[:, active]
-        sums = windows.sums(moments, family.link, tried)
         height = np.einsum("tq,tq->q", tried, targets[:, active]) - sums[-1]
         has_risen = height >= heights[active] - 1e-9 * (np.abs(height) + sums[-1])
         steps[:, active[~has_risen]] /= 2
@@ -118,4 +124,6 @@ def _maximum(
             break
         if is_done.any():
             active, windows = active[~is_done], windows.take(np.flatnonzero(~is_done))
+        tried = best[:, active] + steps[:, active]
+        sums = windows.sums(moments, link, tried)
     return best, leverages

@@ -14,6 +14,7 @@ from kernsmooth._loops.lookup import look_up
 Function = Callable[[Floats], tuple[Floats, np.ndarray]]
 
 _MOST_NODES = (2**16, 2**20, 2**21)
+_POINTS_PER_NODE = 32  # from here on, solving every node is quicker than finding those needed
 _POINTS_PER_TASK = 2**17
 
 
@@ -36,9 +37,11 @@ class Tabulated:
 
     def at(self, points: Floats, function: Function) -> Floats:
         """Of shape (n_values, n_points). The function must always be the same."""
+        if len(points) > _POINTS_PER_NODE * len(self._is_solved):
+            self._solve(np.flatnonzero(~self._is_solved), function)
         values, corners = self._read(points)
-        if len(corners):
-            self._solve(corners[corners >= 0], function)
+        if len(corners) and len(nodes := self._unsolved(corners[corners >= 0])):
+            self._solve(nodes, function)
             values, corners = self._read(points)
         if len(corners):
             rest = np.flatnonzero(np.isnan(values[0]))
@@ -59,13 +62,15 @@ class Tabulated:
 
         return values, np.concatenate(in_threads(read, spans(len(points), _POINTS_PER_TASK)))
 
-    def _solve(self, corners: Integers, function: Function) -> None:
+    def _unsolved(self, corners: Integers) -> Integers:
         is_wanted = np.zeros_like(self._is_solved)
         is_wanted[corners] = True
         stencil = np.array(list(itertools.product(range(4), repeat=len(self._shape)))).T
         offsets = np.ravel_multi_index(tuple(stencil), self._shape)
         is_wanted[np.flatnonzero(is_wanted)[:, None] + offsets] = True
-        nodes = np.flatnonzero(is_wanted & ~self._is_solved)
+        return np.flatnonzero(is_wanted & ~self._is_solved)
+
+    def _solve(self, nodes: Integers, function: Function) -> None:
         if len(nodes):
             places = np.column_stack(np.unravel_index(nodes, self._shape))
             values, is_smooth = function(self._origin + places * self._spacing)

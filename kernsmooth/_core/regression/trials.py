@@ -17,12 +17,12 @@ from kernsmooth._loops.jit import Floats, Integers
 
 # For one, two and three features: the least number of cells to a bandwidth and to the data's range,
 # for the cells at which polynomials are fitted, and for those that they are fitted to.
-_CENTRES = ((2.5, 32), (1.4, 12), (1.0, 6))
+_CENTRES = ((2.2, 32), (1.4, 12), (1.0, 6))
 _ROWS = ((5.0, 256), (2.0, 32), (1.4, 12))
 _BLOCKS = ((1.0, 2),) * 3  # and for those in which the noise is measured
 _FLAT_AROUND = 0.4  # of a period: this Gaussian's area is the period, so it has one parameter
 _LEAST_WEIGHT = 1e-4  # of the kernel
-_TOLERANCE = 0.1  # of Newton's last step, in standard errors
+_TOLERANCE = 0.3  # of Newton's last step, in standard errors
 _MOST_UNDERSTATED = 3.0  # a block's dispersion, by chance
 _ROUNDING = 1e-9  # of the overall dispersion: the least local one
 
