@@ -32,7 +32,7 @@ from kernsmooth._loops.jit import Floats
 _CUTOFF = 5.6  # local median absolute residuals: about 90% efficient for normal noise
 _NEAR_SHARE = 0.6  # of the cutoff that the neighbours alone would give: it is noisy
 _CHANCE, _LENIENCE = 0.1, 6.0  # a shared miss beyond this share of the cutoff raises it, times this
-_PILOT_ROWS, _PILOT_ROUNDS = 2**12, 2
+_PILOT_ROWS = 2**12
 _MOST_NEIGHBOURS = 21  # enough for a tenth of the pilot's rows to be wild
 _SUSPECT = 5.0  # median absolute residuals, beyond which a row counts towards the wild share
 _WILD_MEDIANS = 0.02  # the number to be expected in a sample
@@ -125,31 +125,38 @@ class _Watch:
         self.least_cutoff = 1e-12 * float(np.abs(self._start).max()) + 1e-300
 
     def pilot(self) -> Fit:
-        """Reweighted least squares from the running median. It settles the curve's outline."""
-        settings, fits, curve = self._settings, self._start, None
+        """Two rounds of reweighted least squares, from the running median."""
+        settings = replace(self._settings, weighting="relative")
         if not (settings.is_adaptive or (self._is_whole and not settings.selects)):
             settings = replace(settings, bandwidth="auto", adjust=1.0)
-        for _ in range(_PILOT_ROUNDS):
-            fits = fits if curve is None else _predicted(curve, self.rows)
-            shares = _shares(self.responses - fits, self.cutoffs(fits, curve)[1])
-            weights = (1 - shares**2) ** 2 * (1 if self.rows.weights is None else self.rows.weights)
-            rows = weighted_sample(self.rows.points, weights, self.responses, "relative")
-            curve = fitted(InMemory(rows), replace(settings, weighting="relative"))
-        return cast(Fit, curve)
+        curve = self._reweighted(self._start, settings)
+        if not settings.is_adaptive:
+            settings = replace(settings, bandwidth=curve.choice.bandwidth, adjust=1.0)
+        return self._reweighted(_predicted(curve, self.rows), settings)
 
-    def cutoffs(self, fits: Floats, curve: Fit | None) -> tuple[Fit, Floats]:
-        """Where a residual loses all its weight: a fit of that, and its values at the rows.
+    def cutoffs(self, fits: Floats, curve: Fit) -> tuple[Fit, Floats]:
+        """Where a residual loses all its weight: a fit of that, and its values at the rows."""
+        bandwidth = np.minimum(self._wide, curve.choice.bandwidth)
+        cutoff = self._averaged(self._rough_cutoffs(fits), bandwidth)
+        return cutoff, np.maximum(_predicted(cutoff, self.rows), self.least_cutoff)
 
-        It follows the noise over a wide window, and rises wherever most neighbours miss the curve
-        on the same side, as they do at a peak that it has yet to climb.
+    def _reweighted(self, fits: Floats, settings: Settings) -> Fit:
+        shares = _shares(self.responses - fits, self._rough_cutoffs(fits))
+        weights = (1 - shares**2) ** 2 * (1 if self.rows.weights is None else self.rows.weights)
+        rows = weighted_sample(self.rows.points, weights, self.responses, "relative")
+        return fitted(InMemory(rows), settings)
+
+    def _rough_cutoffs(self, fits: Floats) -> Floats:
+        """They follow the noise over a wide window.
+
+        They rise wherever most neighbours miss the curve on the same side, as they do at a peak
+        that it has yet to climb.
         """
         residuals = self.responses - fits
         near = _CUTOFF * self._medians(np.abs(residuals))
-        wide = _predicted(self._averaged(near, self._wide), self.rows)
-        narrow = self._wide if curve is None else np.minimum(self._wide, curve.choice.bandwidth)
+        wide = _predicted(self._averaged(near, self._wide), self.rows).clip(self.least_cutoff)
         shared = np.maximum(np.abs(self._medians(residuals)) - _CHANCE * wide, 0.0)
-        cutoff = self._averaged(np.maximum(_NEAR_SHARE * near, wide) + _LENIENCE * shared, narrow)
-        return cutoff, np.maximum(_predicted(cutoff, self.rows), self.least_cutoff)
+        return np.maximum(_NEAR_SHARE * near, wide) + _LENIENCE * shared
 
     def _safe_count(self) -> int:
         """The fewest neighbours whose median is unlikely to be wild anywhere.

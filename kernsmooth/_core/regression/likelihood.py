@@ -29,10 +29,11 @@ Question = Callable[["LocalLikelihood", Windows, LocalPolynomials], list[Floats]
 
 # For one, two and three features: how many there are, at least, to a standard deviation of the
 # kernel and to the range of the bulk of the rows. Tested in tests/test_likelihood.py.
-_CELLS = ((16.0, 512), (4.0, 48), (2.5, 16))
+_CELLS = ((10.0, 512), (4.0, 48), (2.5, 16))
 _NODES = ((4.0, 128), (3.0, 32), (2.0, 12))
 _ROUGH_KERNEL = (8.0, 2.0, 1.5)  # times as many, for a kernel with a kink or a jump
-_LEAST_WEIGHTS = (1e-9, 1e-6, 1e-5)  # of the kernel
+_LEAST_WEIGHTS = (1e-7, 1e-6, 1e-5)  # of the kernel
+_POOLED_STEP, _EXACT_STEP = 1e-2, 1e-6  # Newton's last, in standard errors; it leaves its square
 _FARTHEST = 1e6  # bandwidths outside the rows: from there the fit no longer changes
 _MOST_GROWTH = 4.0  # of a rate over the largest count: a polynomial's exponential can run away
 _UNDECIDED = 1e-5  # a slope's scale, below which it is rounding that limits the distance
@@ -121,7 +122,8 @@ class LocalLikelihood(Regression):
         """The answers, and where they are smooth: there the slopes have not begun to give way."""
 
         def solve(windows: Windows) -> Floats:
-            fits = local_polynomials(windows, self._terms, self._family)
+            tolerance = _POOLED_STEP if self._is_pooled else _EXACT_STEP
+            fits = local_polynomials(windows, self._terms, self._family, tolerance)
             is_smooth = (fits.plain.slope_scale == 1) & (windows.distances < 1)
             return np.array([*question(self, windows, fits), is_smooth])
 

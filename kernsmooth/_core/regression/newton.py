@@ -33,7 +33,7 @@ class LocalPolynomials(NamedTuple):
 
 
 def local_polynomials(
-    windows: Windows, terms: Terms, family: Family, tolerance: float = 1e-6
+    windows: Windows, terms: Terms, family: Family, tolerance: float
 ) -> LocalPolynomials:
     """Newton's method ends with a step below `tolerance` standard errors."""
     constant = terms.moments[0].powers
@@ -61,7 +61,7 @@ def with_global_fit(cells: Cells, family: Family, periods: Floats) -> Cells:
     offsets /= np.maximum(np.abs(offsets).max(axis=0), 1e-300)
     reach = reach_of(offsets, channels, KERNELS["tophat"], np.full(n_features, n_features + 1.0))
     windows, terms = Windows(reach, np.zeros((1, n_features))), terms_of(n_features, 1)
-    level, *slopes = local_polynomials(windows, terms, family, 1e-3).coefficients[:, 0]
+    level, *slopes = local_polynomials(windows, terms, family, 1e-4).coefficients[:, 0]
     rise = np.einsum("na,a->n", offsets, slopes * reach.scales)
     least = _PRIOR_EVENTS / (n_rows + 1)
     means = family.mean(level + rise).clip(least, family.largest_response - least)
