@@ -43,12 +43,17 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.degree is not None:  # a regression asks more of its sums
-            accuracy = OF_LINES if self.degree < 2 else OF_CURVES
+            accuracy = OF_LINES if self._binned_degree < 2 else OF_CURVES
             object.__setattr__(self, "scheme", replace(self.scheme, accuracy=accuracy))
 
     @property
     def channels(self) -> Channels:
-        return WEIGHT_ONLY if self.degree is None else response_channels(self.degree)
+        return WEIGHT_ONLY if self.degree is None else response_channels(self._binned_degree)
+
+    @property
+    def _binned_degree(self) -> int:
+        """A likelihood reads only the nodes' centroids, which the sums for a line give."""
+        return 1 if self.loss in FAMILIES else self.degree or 0
 
     @property
     def is_adaptive(self) -> bool:
