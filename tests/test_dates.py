@@ -15,7 +15,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import ESTIMATORS, answers
 from sklearn.model_selection import GridSearchCV, KFold
 
-from kernsmooth import AsymmetricKDE, BinnedKDE, BinnedLocalLinearRegressor
+from kernsmooth import (
+    AsymmetricKDE,
+    BinnedKDE,
+    BinnedLocalLinearRegressor,
+    ConditionalKDE,
+    DensityOutlierDetector,
+)
 from kernsmooth._estimators.validation import check_table, feature_kinds
 
 pytestmark = pytest.mark.filterwarnings("ignore:X .* feature names")
@@ -183,6 +189,17 @@ def test_one_date_or_a_series_of_them_is_a_query():
     for dates in (DATES, ZONED, pd.DatetimeIndex(ZONED), pl.Series(DATES), list(ZONED)):
         assert_array_equal(model.cdf(dates), expected)
     assert model.cdf(ZONED[0]) == model.cdf(DATES[0]) == model.cdf(DATES[0].item()) == expected[0]
+
+
+def test_a_conditional_density_and_a_detector():
+    def answers_of(X, span):
+        conditional = ConditionalKDE(period=span).fit(X, Y)
+        detector = DensityOutlierDetector(estimator=BinnedKDE(bandwidth=span)).fit(X)
+        conditional, detector = pickle.loads(pickle.dumps((conditional, detector)))
+        return conditional.predict(X), detector.decision_function(X)
+
+    expected = answers_of(SECONDS, 188 * DAY)
+    assert_array_equal(answers_of(ZONED.to_frame(), datetime.timedelta(188)), expected)
 
 
 def test_a_search_over_durations():

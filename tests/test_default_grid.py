@@ -50,6 +50,8 @@ def test_the_mass_is_held(kind, shape, n_rows, n_features):
     ("model", "n_features"),
     [
         (BinnedKDE(kernel="tophat"), 1),
+        (BinnedKDE(bandwidth="adaptive"), 1),
+        (BinnedKDE(bandwidth="adaptive"), 2),
         (BinnedKDE(bounds=(0, None), boundary="linear"), 1),
         (BinnedKDE(period=[1e5, None]), 2),
         (BinnedKDE(bandwidth=[[0.01, 0.009], [0.009, 0.01]]), 2),

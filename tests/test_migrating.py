@@ -10,7 +10,7 @@ from scipy import integrate
 from scipy.stats import gaussian_kde
 from sklearn.neighbors import KernelDensity
 
-from kernsmooth import AsymmetricKDE, BinnedKDE, BinnedLocalLinearRegressor
+from kernsmooth import AsymmetricKDE, BinnedKDE, BinnedLocalLinearRegressor, ConditionalKDE
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 
@@ -176,3 +176,43 @@ def test_seaborn_contours():
     importorskip("seaborn").kdeplot(x=x, y=PAIRS[:, 1], levels=levels, ax=axes)
     ours = BinnedKDE(bandwidth="scott", whiten=True).fit(PAIRS).density_threshold(1 - levels)
     assert_allclose(ours, axes.collections[0].levels, rtol=0.02)
+
+
+def test_quantile_regression():
+    rng, levels = np.random.default_rng(1), [0.1, 0.5, 0.9]
+    x, queries = rng.uniform(0, 10, 20_000), np.linspace(1, 9, 9)
+    y = 2 * x + (1 + x / 5) * rng.gamma(4, size=len(x)) / 2
+    peer = importorskip("statsmodels.api").QuantReg(y, np.vander(x, 2))
+    theirs = np.column_stack([np.polyval(peer.fit(q).params, queries) for q in levels])
+    ours = ConditionalKDE().fit(x[:, None], y).predict(queries[:, None], quantiles=levels)
+    assert_same_curve(ours, theirs, 0.01)
+
+
+EVEN = np.linspace(0, 10, 401)
+WAVE = np.sin(2 * EVEN) + np.cos(37 * EVEN**2) / 4
+SPIKED = np.where(np.arange(len(EVEN)) % 20, WAVE, 9)
+INNER = np.arange(2.0, 9)
+
+
+def like_lowess(y, share, **options):
+    bandwidth = share * np.ptp(EVEN) / 2
+    model = BinnedLocalLinearRegressor(kernel="biweight", bandwidth=bandwidth, **options)
+    return model.fit(EVEN[:, None], y).predict(INNER[:, None])
+
+
+@pytest.mark.parametrize(
+    ("y", "steps", "loss"), [(WAVE, 0, "squared_error"), (SPIKED, 3, "bisquare")]
+)
+def test_lowess(y, steps, loss):
+    theirs = importorskip("statsmodels.nonparametric.api").lowess(y, EVEN, 0.1, steps, xvals=INNER)
+    assert_same_curve(like_lowess(y, 0.1, loss=loss), theirs, 0.03)
+
+
+def test_rs_lowess_and_loess():
+    # From R 4.6.1 at INNER: lowess(f=0.1, delta=0), and loess(span=0.3, surface="direct").
+    lowess = [-0.6828, -0.2724, 0.9011, -0.5048, -0.5067, 0.8441, -0.2715]
+    gaussian = [-0.6973, -0.2382, 0.9228, -0.5018, -0.5008, 0.852, -0.2585]
+    symmetric = [-0.6831, -0.2429, 0.9093, -0.503, -0.5109, 0.8417, -0.2494]
+    assert_same_curve(like_lowess(SPIKED, 0.1, loss="bisquare"), lowess, 0.03)
+    assert_same_curve(like_lowess(WAVE, 0.3, degree=2), gaussian, 0.03)
+    assert_same_curve(like_lowess(SPIKED, 0.3, degree=2, loss="bisquare"), symmetric, 0.03)
