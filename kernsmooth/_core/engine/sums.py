@@ -26,6 +26,7 @@ from kernsmooth._core.engine.summary import Summary
 from kernsmooth._core.engine.taps import FilterBank
 from kernsmooth._core.engine.tiles import tile_side
 from kernsmooth._core.engine.tree import NO_FRAME, Tree, metric_of
+from kernsmooth._core.engine.sorted_rows import SortedRows
 from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops import direct
 from kernsmooth._loops.jit import Floats, Integers
@@ -55,6 +56,8 @@ class KernelSums:
             self.nodes = NodeSums(grid, scheme, bandwidth)
         self.summary, self.scheme, self.bandwidth, self.shear = summary, scheme, bandwidth, shear
         self._fields: dict[Moments, Field] = {}
+        is_plain = self.nodes is None and scheme.kernel.is_gaussian
+        self._sorted = SortedRows.of(summary) if is_plain else None
         self._is_blocked = scheme.is_blocked(summary.n_features, summary.totals.n_rows)
 
     def at(self, points: Floats, moments: Moments, log_known: Floats | None = None) -> Sums:
@@ -96,6 +99,8 @@ class KernelSums:
             return Sums.zeros(moments, len(points))
         if self._is_blocked:
             return self._blocked.sums(points, moments, self.tolerance, log_known, excluded, tally)
+        if self._sorted and excluded is None:
+            return self._sorted.sums(points, self.metric[direct.SCALE, 0], moments, self.tolerance)
         given = points, self.scheme.kernel, self.metric, moments, self.tolerance
         return self._kept.sums(*given, log_known, excluded, tally, self._frame)
 
