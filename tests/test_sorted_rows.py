@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kernsmooth._core.engine.moments import Moment
-from kernsmooth._core.engine.summary import summarise
 from kernsmooth._core.engine.sorted_rows import SortedRows
+from kernsmooth._core.engine.summary import summarise
 from kernsmooth._core.responses import response_channels
 from kernsmooth._core.sample import weighted_sample
 

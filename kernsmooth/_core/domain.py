@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -17,9 +17,11 @@ class Domain:
     bounds: Floats  # (n_features, 2), with open ends infinite
     periods: Floats  # (n_features,), 0 where a feature is not periodic
 
-    @classmethod
-    def open(cls, n_features: int) -> "Domain":
-        return cls(np.array([(-math.inf, math.inf)] * n_features), np.zeros(n_features))
+    @staticmethod
+    @cache
+    def open(n_features: int) -> "Domain":
+        bounds = np.array([(-math.inf, math.inf)] * n_features)
+        return Domain(frozen(bounds), frozen(np.zeros(n_features)))
 
     @cached_property
     def is_bounded(self) -> bool:

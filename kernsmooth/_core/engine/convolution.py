@@ -174,8 +174,9 @@ def _on_one_shape(filters: list[Floats]) -> list[Floats]:
 
 def _reached(sources: Tiles, steps: Integers) -> Tiles:
     """The tiles within `steps` of the sources. Widening an axis at a time lists fewer twice."""
-    for axis in np.flatnonzero(steps[-1]):
-        line = steps[np.count_nonzero(steps, axis=1) == (steps[:, axis] != 0)]
+    axes = steps[-1].nonzero()[0]
+    for axis in axes:
+        line = steps if len(axes) == 1 else steps[~np.delete(steps, axis, axis=1).any(axis=1)]
         require_room(len(sources) * len(line) < _MOST_NEIGHBOURS)
         sources = Tiles.of_keys(sources.keys[:, None] + line)
     return sources

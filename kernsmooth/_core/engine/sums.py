@@ -22,11 +22,11 @@ from kernsmooth._core.engine.moments import Moments, Sums, weight_only, with_low
 from kernsmooth._core.engine.nodes import NodeSums
 from kernsmooth._core.engine.readout import MOST_POINTS, Centring, Field, Patches
 from kernsmooth._core.engine.shear import basis_of
+from kernsmooth._core.engine.sorted_rows import SortedRows
 from kernsmooth._core.engine.summary import Summary
 from kernsmooth._core.engine.taps import FilterBank
 from kernsmooth._core.engine.tiles import tile_side
 from kernsmooth._core.engine.tree import NO_FRAME, Tree, metric_of
-from kernsmooth._core.engine.sorted_rows import SortedRows
 from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops import direct
 from kernsmooth._loops.jit import Floats, Integers
@@ -38,6 +38,7 @@ _HANDOVER = 4.0  # filtered nodes take over gradually, up to this multiple of th
 _SHORTEST_TASK, _LONGEST_TASK = 2e5, 1e8  # nanoseconds, roughly
 _MOST_SUMS_PER_TASK = 2**17
 _MOST_WAITING_SUMS = 2**21
+_NOTHING_KNOWN = np.broadcast_to(-math.inf, 2**40)  # which takes no memory
 
 
 class KernelSums:
@@ -70,7 +71,7 @@ class KernelSums:
         self, points: Floats, moments: Moments, use: Use, log_known: Floats | None = None
     ) -> None:
         """Call `use(rows, sums)` on threads, for chunks that fit in cache: once for each row."""
-        known = np.broadcast_to(-math.inf, len(points)) if log_known is None else log_known
+        known = _NOTHING_KNOWN[: len(points)] if log_known is None else log_known
         if self.nodes is None:
 
             def sum_exactly(rows: slice) -> None:

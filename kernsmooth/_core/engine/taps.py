@@ -115,8 +115,7 @@ def require_room(fits: bool) -> None:
 
 def check_filters(scheme: Scheme, n_features: int, highest_power: int) -> None:
     """Refuse, before any row is binned, settings that have no filter for some power."""
-    lattice = scheme.lattice(np.ones(n_features))
-    if lattice is not None and not scheme.keeps_promise:
+    if not scheme.keeps_promise and (lattice := scheme.lattice(np.ones(n_features))):
         bank = FilterBank(scheme, lattice.spline, lattice.scales, scheme.reach(n_features, 1))
         for power in range(highest_power + 1):
             bank.taps(Moment((power,) + (0,) * (n_features - 1)), bank.passes[0])
