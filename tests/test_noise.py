@@ -231,6 +231,22 @@ def test_bandwidths_and_standard_errors_follow_the_noise(rng, make, arguments, b
     assert_allclose(model.predict(QUERIES, return_std=True)[1].mean(), deviation, rtol=0.35)
 
 
+@pytest.mark.parametrize("n_features", [1, 2, 3])
+def test_a_wide_bandwidth_does_not_take_the_curve_for_noise(rng, n_features):
+    X = rng.random((200_000, n_features))
+    y = wave(X[:, 0]) * np.cos(3 * X[:, -1]) + 0.5 * rng.normal(size=len(X))
+    assert n_independent(fitted(Regressor, X, y, bandwidth=0.3)) == len(X)
+
+
+@pytest.mark.parametrize("n_features", [2, 3])
+@pytest.mark.parametrize("n_groups", [300, 3000])
+def test_clusters_among_several_features(rng, n_features, n_groups):
+    X = rng.random((n_groups, n_features)).repeat(20, axis=0)
+    y = X[:, 0] ** 2 + 0.6 * rng.normal(size=n_groups).repeat(20) + 0.8 * rng.normal(size=len(X))
+    model = fitted(Regressor, X, y, bandwidth=0.1)
+    assert_allclose(model._fit.noise.design_effect, 1 + 19 * 0.36, rtol=0.3)
+
+
 def test_streams_and_stored_models_know_their_noise(rng):
     x, y, _ = series(rng, 60_000, 0.8)
     for bandwidth in ("auto", 0.03):

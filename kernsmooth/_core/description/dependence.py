@@ -29,9 +29,9 @@ _MOST_FEATURES = 2  # with more, a curve emerges as gently as noise does, so onl
 _LEAST_DOF = 30.0  # of a plateau: a few groups that differ are a curve
 _SURE_DOF = 90.0  # of a plateau that overrules independence at finer levels
 _FULL_DOF = 40.0  # more give a level no more say, since the coarser ones are nearer a bandwidth
-# Neighbouring nodes share rows. Along each axis, cells m nodes wide lose `loss / m` of their lack
-# of fit, and keep at least `least`. From the cubic spline's overlaps; with one feature, and more.
-_NODE_LOSS, _LEAST_KEPT = (0.91, 0.62), (0.19, 0.42)
+# Neighbouring nodes share rows: along each axis, groups that are m nodes wide lose this over m of
+# their lack of fit, as independent rows show. Under two nodes wide, they show little but that.
+_NODE_LOSS = 0.9
 
 
 class Level(NamedTuple):
@@ -70,7 +70,13 @@ def design_effect(groups: Groups, blurs: Floats) -> Reading:
         is_first = found is None and (n_features == 1 or level.is_finest)
         if is_first or (is_sure and (found is None or height[0] > _FLAT[0] * found[0])):
             found = height
-    if found is None and levels and levels[0].is_finest and _is_scattered(groups):
+    if (
+        found is None
+        and levels
+        and levels[0].is_finest
+        and not blurs.any()
+        and _is_scattered(groups)
+    ):
         found = _height(levels[:1])  # ties are no accident here, so the doubt is against them
     if found is None:
         return Reading(None, ceiling)
@@ -91,18 +97,19 @@ def _levels(groups: Groups, blurs: Floats) -> Iterator[Level]:
     for column in table.T[POINT:]:  # so that no power overflows
         column -= column[len(column) // 2]
         column /= np.abs(column).max() or 1.0
-    rounding = (_ROUNDING * np.median(np.abs(groups.means))) ** 2
-    n_blurred = max(int(np.count_nonzero(blurs)), 1)
-    terms, kind, width = np.empty((len(factors) + 1, 2 * size)), n_features > 1, 1.0
-    while len(table) >= size:
+    rounding = (_ROUNDING * np.median(np.abs(groups.means[:: groups.size // 64 + 1]))) ** 2
+    n_blurred, terms = int(np.count_nonzero(blurs)), np.empty((len(factors) + 1, 2 * size))
+    first = n_blurred if blurs.max() > 0.5 else 0
+    for index in range((len(table) // size).bit_length()):
         sums = np.empty((len(table) // size, 5))
         fit_blocks_and_halve(table, factors, terms, sums)
-        sums[:, WITHIN] *= sums[:, WITHIN] > rounding * sums[:, TOTAL]
-        kept = max(1 - _NODE_LOSS[kind] / width, _LEAST_KEPT[kind])
-        kept = math.prod(1 - blur * (1 - kept) for blur in blurs.tolist())
-        if level := _level_of(sums[:: (len(sums) - 1) // _MOST_BLOCKS + 1], kept):
-            yield level._replace(is_finest=width == 1)
-        table, width = table[: len(table) // 2], width * 2 ** (1 / n_blurred)
+        table = table[: len(table) // 2]
+        if index >= first:
+            sums = sums[:: (len(sums) - 1) // _MOST_BLOCKS + 1]
+            sums[:, WITHIN] *= sums[:, WITHIN] > rounding * sums[:, TOTAL]
+            loss = _NODE_LOSS / 2 ** (index / max(n_blurred, 1))
+            if level := _level_of(sums, math.prod((1 - blurs * loss).tolist())):
+                yield level._replace(is_finest=index == first)
 
 
 def _level_of(sums: Floats, kept: float) -> Level | None:

@@ -16,17 +16,37 @@ from kernsmooth._loops.jit import Floats
 
 _LEAST_WEIGHT = 1e-12  # of the greatest: lighter rows change no sum, and their squares underflow
 _SAME_CENTROID = 2.0**-10  # bins: the nodes around a tie differ by rounding alone
+_DISAGREEMENT = 1.8  # between the nodes and the subsample, beyond what chance brings
 _APART = 2.5  # bins between a feature's values, from which its nodes hardly share rows
 
 
 def of_evidence(evidence: Evidence, totals: Totals) -> Reading:
     groups, copies, blurs = _grouped(evidence, totals)
     found = design_effect(groups, blurs)
+    if blurs.any() and evidence.subsample.ties is None:
+        kish_effect = totals.squared_weight / totals.weight / totals.own_weight / (copies or 1.0)
+        found = found._replace(effect=_checked(found.effect, evidence.subsample.rows, kish_effect))
     effect = copies if found.effect is None else found.effect * (copies or 1.0)
     # With one row to a point, the responses say nothing of the weights, but the points may.
     is_table = groups.size == totals.n_rows < totals.n_effective and _are_frequencies(evidence)
     groups = groups._replace(squares=groups.squares * (found.effect or 1.0))
     return Reading(effect, found.ceiling, is_table, groups)
+
+
+def _checked(effect: float | None, some: Sample, kish_effect: float) -> float | None:
+    """Nodes that a given bandwidth has spaced may be too coarse to tell noise from the curve.
+
+    A subsample is not, and shows its share of any dependence between different rows.
+    """
+    if some.responses is None:
+        return effect
+    groups, copies = _of_rows(replace(some, totals=replace(some.totals, are_counts=False)))
+    found = design_effect(_ordered(groups), np.zeros(some.n_features)).effect
+    seen, share = (found or 1.0) * (copies or 1.0), len(some.points) / some.totals.n_rows
+    expected = 1 + share * max((effect or 1.0) / kish_effect - 1, 0.0)
+    if 1 / _DISAGREEMENT < seen / expected < _DISAGREEMENT:
+        return effect
+    return kish_effect * (1 + (seen - 1) / share)
 
 
 def _are_frequencies(evidence: Evidence) -> bool:
@@ -51,8 +71,12 @@ def _grouped(evidence: Evidence, totals: Totals) -> tuple[Groups, float | None, 
     else:
         groups, copies = _of_sums(evidence, totals)
         blurs = _blurs(evidence)
+    return _ordered(groups), copies, blurs
+
+
+def _ordered(groups: Groups) -> Groups:
     is_heavy = groups.weights > _LEAST_WEIGHT * groups.weights.max()
-    return (groups if is_heavy.all() else groups.take(is_heavy)).ordered(), copies, blurs
+    return (groups if is_heavy.all() else groups.take(is_heavy)).ordered()
 
 
 def _of_rows(sample: Sample) -> tuple[Groups, float | None]:
