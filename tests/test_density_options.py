@@ -251,7 +251,8 @@ def test_leave_one_out_matches_dropping_the_row(n_features, options, weighting, 
     weights = {"counts": rng.integers(1, 3, n_rows), "relative": rng.lognormal(size=n_rows)}
     given, weights = weights.get(weighting), weights.get(weighting, np.ones(n_rows)) * 1.0
     options = {"bandwidth": 0.1} | options
-    got = BinnedKDE(**options).fit(X, None, given).loo_score_samples(X, given)
+    model = BinnedKDE(weighting="counts" if weighting == "counts" else "auto", **options)
+    got = model.fit(X, None, given).loo_score_samples(X, given)
     rows, exact = np.r_[:8, np.argsort(got)[:8], np.argsort(got)[8 : n_rows // 8 : 150]], []
     for row in rows:
         rest = weights.copy()

@@ -247,6 +247,20 @@ def test_clusters_among_several_features(rng, n_features, n_groups):
     assert_allclose(model._fit.noise.design_effect, 1 + 19 * 0.36, rtol=0.3)
 
 
+@pytest.mark.parametrize("binning", ["auto", "exact", "simple", "linear"])
+def test_a_small_grid_and_other_splines_show_no_dependence(rng, binning):
+    X = 3 * rng.random((30_000, 3))
+    for points, bandwidth in ((X.round(), 0.3), (X[:, :1], 0.05), (X[:, :2], 0.2)):
+        y = np.sin(points).sum(axis=1) + 0.3 * rng.normal(size=len(X))
+        model = fitted(Regressor, points, y, bandwidth=bandwidth, binning=binning)
+        assert n_independent(model) == len(X)
+
+
+def test_weights_that_underflow_on_tied_rows(rng):
+    x, weights = rng.normal(size=40_000).round(1), 0.9 ** np.arange(40_000)
+    assert n_independent(fitted(BinnedKDE, x, None, weights)) == pytest.approx(19, rel=0.5)
+
+
 def test_streams_and_stored_models_know_their_noise(rng):
     x, y, _ = series(rng, 60_000, 0.8)
     for bandwidth in ("auto", 0.03):

@@ -26,6 +26,10 @@ _ROUNDING = 1e-13  # of the responses: less scatter is no noise
 _LEAP = 3.3  # from one level to the next; noise at most about doubles
 _FLAT = (1.3, 1.1)  # the most that a plateau rises, beyond chance: with one feature, and more
 _MOST_FEATURES = 2  # with more, a curve emerges as gently as noise does, so only ties are judged
+_LEAST_VALUES = 24  # of some feature: on a smaller grid, every point may have a mean of its own
+_LEAST_GROUPS = 16  # of one feature, for fewer cannot be told from a curve even off a grid
+_SOME_GROUPS = 2**12  # that show whether they lie on a grid
+_LEAST_SERIAL = 1.45  # the ratio for pairs of rows, at an autocorrelation of about 0.25
 _LEAST_DOF = 30.0  # of a plateau: a few groups that differ are a curve
 _SURE_DOF = 90.0  # of a plateau that overrules independence at finer levels
 _FULL_DOF = 40.0  # more give a level no more say, since the coarser ones are nearer a bandwidth
@@ -54,11 +58,23 @@ class Level(NamedTuple):
 def design_effect(groups: Groups, blurs: Floats) -> Reading:
     """Over what the ordered groups' squares say: 1 unless it is clearly more.
 
-    `blurs` has, for each feature, the share of the groups that are nodes which overlap along it.
+    `blurs` has, for each feature, how much the groups overlap along it: 1 for cubic nodes.
     """
     levels, n_features = list(_levels(groups, blurs)), len(blurs)
-    ceiling = levels[0].effect if levels else math.inf
-    levels = _before_the_curve(levels)
+    unsure = Reading(None, levels[0].effect if levels else math.inf)
+    if not (levels := _before_the_curve(levels)):
+        return unsure
+    found = _best_plateau(levels, n_features)
+    if is_clear(levels[0].effect, math.inf) and not blurs.any():
+        if n_features > 1 and _most_values(groups) < _LEAST_VALUES:
+            return unsure
+        if not found and levels[0].is_finest and _are_off_grid(groups):
+            found = _height(levels[:1])  # such ties are no accident, so the doubt is against them
+    return Reading(found[0] if is_clear(*found) else 1.0) if found else unsure
+
+
+def _best_plateau(levels: list[Level], n_features: int) -> tuple[float, float] | None:
+    """The height of the finest plateau, or of a higher one that is long and sure; and its dof."""
     found = None
     for start, level in enumerate(levels):
         if n_features > _MOST_FEATURES and not level.is_finest:
@@ -67,26 +83,28 @@ def design_effect(groups: Groups, blurs: Floats) -> Reading:
             continue
         height = _height(run[:2] if n_features > 1 and level.is_finest else run)
         is_sure = len(run) > 3 and sum(level.dof for level in run[1:]) >= _SURE_DOF
-        is_first = found is None and (n_features == 1 or level.is_finest)
-        if is_first or (is_sure and (found is None or height[0] > _FLAT[0] * found[0])):
+        if is_sure and (not found or height[0] > _FLAT[0] * found[0]):
             found = height
-    if (
-        found is None
-        and levels
-        and levels[0].is_finest
-        and not blurs.any()
-        and _is_scattered(groups)
-    ):
-        found = _height(levels[:1])  # ties are no accident here, so the doubt is against them
-    if found is None:
-        return Reading(None, ceiling)
-    return Reading(found[0] if is_clear(*found) else 1.0)
+        elif not found and (level.is_finest or n_features == 1):
+            is_serial = level.is_finest or levels[0].ratio > _LEAST_SERIAL
+            found = height if is_serial else (1.0, height[1])
+    return found
 
 
-def _is_scattered(groups: Groups) -> bool:
-    """Whether the groups lie on no grid of several features."""
-    some = groups.points[:_MOST_BLOCKS].T
-    return len(some) > 1 and any(len(np.unique(column)) > len(column) / 2 for column in some)
+def _are_off_grid(groups: Groups) -> bool:
+    """Whether gaps vary at random; with several features, whether some one has few ties."""
+    if groups.points.shape[1] > 1:
+        return _most_values(groups) > min(groups.size, _SOME_GROUPS) / 2
+    gaps = np.diff(groups.points[:, 0])
+    ratios = np.minimum(gaps[1:], gaps[:-1]) / np.maximum(gaps[1:], gaps[:-1])
+    return groups.size >= _LEAST_GROUPS and bool(np.median(ratios) < 0.6)  # 1/3 if at random
+
+
+def _most_values(groups: Groups) -> int:
+    """That any one feature has among some of the groups: few on a grid, but for rounding."""
+    picks = np.linspace(0, groups.size - 1, min(groups.size, _SOME_GROUPS)).astype(np.int64)
+    gaps = np.diff(np.sort(groups.points[picks], axis=0), axis=0)
+    return 1 + int((gaps > 1e-9 * gaps.max(axis=0)).sum(axis=0).max())
 
 
 def _levels(groups: Groups, blurs: Floats) -> Iterator[Level]:

@@ -1,6 +1,6 @@
 """All that is known of the training rows, as rows again."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.layers import WEIGHT
 from kernsmooth._core.engine.summary import Summary, summarise
+from kernsmooth._core.filters import SPLINES, Spline
 from kernsmooth._core.responses import RESIDUAL, SQUARED_RESIDUAL, SQUARED_WEIGHT
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.subsample import Subsample, extremes_of, subsample_of
@@ -33,6 +34,7 @@ class Evidence:
     # Sums within each row; None when each row is an original one.
     squared_weights: Floats | None
     scatter: Floats | None  # weighted squares about the mean response
+    spline: Spline = field(default=SPLINES["cubic"], kw_only=True)  # that made the nodes
 
     @classmethod
     def of_rows(
@@ -66,6 +68,7 @@ class Evidence:
         if not domain.is_open:
             points = domain.folded(points)  # nodes reach two bins beyond their rows
         sample, widths = Sample(points, weights, totals, responses), summary.lattice.bin_widths
+        more["spline"] = summary.lattice.spline
         return cls(sample, domain, subsample, n_nodes, widths, squares, scatter, **more)
 
     def only(self, features: list[int]) -> Self:

@@ -8,7 +8,6 @@ from kernsmooth._core.description import dispersion
 from kernsmooth._core.description.dispersion import Dispersion
 from kernsmooth._core.description.evidence import Evidence
 from kernsmooth._core.description.reading import Reading, independent_squares
-from kernsmooth._core.filters import SPLINES
 from kernsmooth._core.sample import Totals
 from kernsmooth._core.ties import Ties, merged_ties
 from kernsmooth._loops.jit import Floats
@@ -17,6 +16,7 @@ from kernsmooth._loops.jit import Floats
 _AGREEMENT = 1.2  # between a measured effect and an exact one, beyond chance
 _LEAST_COPIES = 1.3  # as an exact effect, for a weak measurement to bear it out
 _ATOM = 30  # times the measured weight of a row: a point this heavy is no set of copies
+_LEAST_SQUARES = 1e-24  # of the greatest: lighter points change no sum, and may have underflowed
 _LEAST_POINTS = 10  # whose counts have a common divisor by chance once in a thousand times
 
 
@@ -55,7 +55,7 @@ def _of_margins(ties: Ties, totals: Totals) -> Dispersion | None:
 
 
 def _of_binned_margins(evidence: Evidence, totals: Totals) -> Dispersion | None:
-    sample, n_nodes, spline = evidence.sample, evidence.n_nodes, SPLINES["cubic"]
+    sample, n_nodes, spline = evidence.sample, evidence.n_nodes, evidence.spline
     assert sample.weights is not None
     readings = []
     for column, width in zip(sample.points.T, evidence.bin_widths, strict=True):
@@ -73,6 +73,8 @@ def _of_points(
     found: Dispersion | None, weights: Floats, squares: Floats, totals: Totals
 ) -> Reading:
     """The exact effect is that of taking the rows at each point, bar atoms, for copies."""
+    is_heavy = squares > _LEAST_SQUARES * squares.max()
+    weights, squares, n_points = weights[is_heavy], squares[is_heavy], len(weights)
     repeats = common_repeats(weights**2 / squares)
     if found is None:
         return Reading(repeats if repeats > 1 else None)
@@ -86,7 +88,7 @@ def _of_points(
         is_likely = is_sparse and exact > _LEAST_COPIES and found.effect > (1 + exact) / 2
         if is_likely or (effect > 1 and exact < _AGREEMENT * found.effect * found.leeway):
             effect = exact
-    return Reading(effect, is_table=not is_sparse and len(weights) == totals.n_rows)
+    return Reading(effect, is_table=not is_sparse and n_points == totals.n_rows)
 
 
 def common_repeats(counts: Floats) -> float:

@@ -1,5 +1,6 @@
 """The noise of a regression's rows: exact copies are counted, and the rest is measured."""
 
+import math
 from dataclasses import replace
 from typing import cast
 
@@ -16,7 +17,7 @@ from kernsmooth._loops.jit import Floats
 
 _LEAST_WEIGHT = 1e-12  # of the greatest: lighter rows change no sum, and their squares underflow
 _SAME_CENTROID = 2.0**-10  # bins: the nodes around a tie differ by rounding alone
-_DISAGREEMENT = 1.8  # between the nodes and the subsample, beyond what chance brings
+_AGREEING = (0.35, 1.5)  # the subsample's effect over the nodes'; it takes a small one for none
 _APART = 2.5  # bins between a feature's values, from which its nodes hardly share rows
 
 
@@ -44,7 +45,7 @@ def _checked(effect: float | None, some: Sample, kish_effect: float) -> float | 
     found = design_effect(_ordered(groups), np.zeros(some.n_features)).effect
     seen, share = (found or 1.0) * (copies or 1.0), len(some.points) / some.totals.n_rows
     expected = 1 + share * max((effect or 1.0) / kish_effect - 1, 0.0)
-    if 1 / _DISAGREEMENT < seen / expected < _DISAGREEMENT:
+    if _AGREEING[0] < seen / expected < _AGREEING[1]:
         return effect
     return kish_effect * (1 + (seen - 1) / share)
 
@@ -138,9 +139,11 @@ def _copies_among_many(evidence: Evidence, totals: Totals) -> float | None:
 
 
 def _blurs(evidence: Evidence) -> Floats:
-    """For each feature, the share of the groups that are nodes which overlap along it."""
+    """For each feature, how much the groups overlap along it: 1 if all are cubic nodes."""
     some, ties, _ = evidence.subsample
     gaps = [np.diff(np.unique(column)) for column in (ties or some).points.T]
     usual = np.array([np.median(gap) if len(gap) else 0.0 for gap in gaps])
     share = evidence.n_nodes / len(evidence.sample.points)
+    # Lower splines overlap less; with simple binning, a trace still marks the groups as nodes.
+    share *= math.sqrt((evidence.spline.order - 1) / 3) + 1e-9
     return np.where(usual < _APART * evidence.bin_widths, share, 0.0)

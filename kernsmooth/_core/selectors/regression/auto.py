@@ -20,9 +20,11 @@ from kernsmooth._core.selectors.regression.table import Table
 from kernsmooth._core.selectors.search import maximise
 from kernsmooth._loops.jit import Floats
 
-_MOST_ROUNDS = 6
+# The constants here and in `cells.py` are set by `benchmarks/regression_selection.py`.
+_MOST_ROUNDS = 6  # of cutting new cells; most searches need one
 _MOST_TRIALS = 30  # in one descent
-# Levels stay apart unless pooling them gains this share of the price of the degrees of freedom.
+# Levels stay apart unless pooling them gains this share of the price of the degrees of freedom:
+# a useless flag gains nothing, and eight that only shift the curve gain far more.
 _LEVELS_MARGIN = 0.25
 _BIAS_POWERS = (3.3, 3.7, 6.5, 6.5)  # of the bandwidth in the squared bias: edges lower 4 and 8
 

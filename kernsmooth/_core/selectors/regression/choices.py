@@ -24,6 +24,7 @@ from kernsmooth._loops.jit import Floats
 Method = Callable[[Table, Kernel], Selection]  # in the table's units
 Loss = Callable[[Trial, Table], float]
 
+# Set by `benchmarks/regression_selection.py`.
 _SURCHARGES = (2.2, 1.4)  # on a degree of freedom, with one feature and with several
 _DETAILS = {1: 8.0, 2: 1.6}  # of the cells for cross-validation, whose flat score needs finer ones
 _MOST_TERMS = 36  # of a higher polynomial; with more, the search is for a local line

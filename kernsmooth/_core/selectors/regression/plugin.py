@@ -16,6 +16,7 @@ from kernsmooth._core.selectors.regression.smoother import Smoother, Trial
 from kernsmooth._core.selectors.regression.table import Table
 from kernsmooth._loops.jit import Floats
 
+# The first four are the paper's, as in R. The rest keep the result within 2% of its formulas.
 _TRIMMED = 0.01  # of the weight, at each end
 _MARGIN = 0.05  # of the length, at each end, where the curvature is not trusted
 _MOST_BLOCKS, _LEAST_BLOCK = 5, 20

@@ -91,6 +91,10 @@ class Trial:
     def left_out_errors(self) -> Floats:
         """As `errors`, from fits without the row, whose slopes give way as the estimator's do."""
         rows, own, (weights, responses) = self.rows, self.rows.own_weights, self._fits.totals.T
+        # A dependent row takes its neighbours along, but never more than the fit rests on.
+        alone = (1 - rows.weights * self.leverages).clip(_RIDGE / 2, 1.0)
+        left = np.maximum(alone ** (own / rows.weights), alone / 2)
+        own = np.where(own > 1.001 * rows.weights, (1 - left) / self.leverages, own)
         inflation = 1 / np.maximum(1 - own * self.leverages, _RIDGE / 2)
         others = np.maximum(weights - own, _RIDGE * own)
         from_mean = rows.means - (responses - own * rows.means) / others
