@@ -158,7 +158,7 @@ def _in_chunks(
 ) -> Integers:
     """Chunks depend on the problem alone and are added in order, so threads change nothing."""
     n_rows = len(sample.points)
-    worthwhile = n_rows * cost_per_row // max(_CHUNK_COST, 8 * sums.size)
+    worthwhile = n_rows * cost_per_row // max(_CHUNK_COST, 3 * sums.size)
     affordable = min(worthwhile, MOST_NODE_BYTES // (sums.nbytes + 1))
     n_chunks = 1 << min(max(affordable.bit_length() - 1, 0), 3)
 

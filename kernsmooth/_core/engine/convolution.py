@@ -137,31 +137,32 @@ class Convolution:
         return self._grid.nodes[channels[:, None], tiles]
 
     def _follow(self, routes: list[Route], patches: Floats) -> None:
-        def descend(stage: int, source: Floats | None, rows: list[int]) -> None:
-            """Moments share the passes in which their powers agree."""
-            plan, route = self._passes[stage], routes[stage]
-            groups: dict[Moment, list[int]] = {}
-            for row in rows:
-                groups.setdefault(_so_far(self._moments[row], self._axes[stage]), []).append(row)
-            is_last = stage == len(routes) - 1
-            passed = np.empty((0 if is_last else len(route.table), patches.shape[2]))
-            for part, members in groups.items():
-                given = self._grid.nodes[part.channel] if source is None else source
-                out = patches[members[0]] if is_last else passed
+        self._descend(routes, patches, None, list(range(len(self._moments))))
 
-                def work(
-                    span: slice, part: Moment = part, given: Floats = given, out: Floats = out
-                ) -> None:
-                    taps = plan.stencils[part]
-                    filter_patches(
-                        given, route.table[span], plan.block(), *taps, out, route.places[span]
-                    )
+    def _descend(
+        self, routes: list[Route], patches: Floats, source: Floats | None, rows: list[int]
+    ) -> None:
+        """Make the remaining passes for some moments, shared where their powers agree."""
+        stage, (route, *later) = len(self._passes) - len(routes), routes
+        groups: dict[Moment, list[int]] = {}
+        for row in rows:
+            groups.setdefault(_so_far(self._moments[row], self._axes[stage]), []).append(row)
+        passed = np.empty((len(route.table) if later else 0, patches.shape[2]))
+        for part, members in groups.items():
+            given = self._grid.nodes[part.channel] if source is None else source
+            _filter(
+                given, route, self._passes[stage], part, passed if later else patches[members[0]]
+            )
+            if later:
+                self._descend(later, patches, passed, members)
 
-                in_threads(work, plan.tasks(part, len(route.table)))
-                if not is_last:
-                    descend(stage + 1, passed, members)
 
-        descend(0, None, list(range(len(self._moments))))
+def _filter(sources: Floats, route: Route, plan: _Pass, part: Moment, out: Floats) -> None:
+    def work(span: slice) -> None:
+        table, places = route.table[span], route.places[span]
+        filter_patches(sources, table, plan.block(), *plan.stencils[part], out, places)
+
+    in_threads(work, plan.tasks(part, len(route.table)))
 
 
 def _on_one_shape(filters: list[Floats]) -> list[Floats]:

@@ -15,6 +15,7 @@ from kernsmooth._loops.jit import Floats, Integers
 Admit = Callable[[Floats], Floats]  # checks rows, and gives them as they are to be binned
 
 _FIRST_PILOT = 2048  # rows
+_SURE_COUNT = 16  # of a pilot's rows in a tile, which tell its crowd to within a quarter
 MOST_NODE_BYTES = 96 * 2**20  # for one layer; for more, at most three times that
 # Beyond this many tiles, a further one must hold this many rows to repay its convolution. Heavy
 # tails would otherwise scatter thousands of nearly empty tiles.
@@ -26,16 +27,23 @@ def most_tiles(n_features: int, n_layers: int) -> int:
 
 
 def crowded_tiles(
-    points: Floats, lattice: Lattice, room: int, n_binned: int = 0
+    points: Floats, lattice: Lattice, room: int, n_binned: int = 0, stride: int = 1
 ) -> tuple[Integers, int]:
-    """The keys of at most `room` crowded tiles, and how many rows lie in the thin ones."""
+    """The keys of at most `room` crowded tiles, and how many rows lie in the thin ones.
+
+    Each of the points stands for `stride` rows.
+    """
+
+    def least(crowd: int) -> float:
+        return min(crowd, max(crowd / stride, _SURE_COUNT))
+
     tiles, numbers = Tiles.of_rows(lattice.snapped(points), lattice.scales)
     numbers += 1
     counts = np.bincount(numbers)[1:]
-    crowded = np.flatnonzero(counts >= lattice.crowd)
+    crowded = np.flatnonzero(counts >= least(lattice.crowd))
     many, crowd = _MANY_TILES[len(lattice.scales) - 1]
     if lattice.crowd and n_binned + len(crowded) > many:
-        crowded = crowded[counts[crowded] >= crowd]
+        crowded = crowded[counts[crowded] >= least(crowd)]
     n_thin = counts.sum() - counts[crowded].sum()
     if len(crowded) > room:
         if lattice.crowd == 0:
@@ -85,7 +93,9 @@ def likely_grid(
             nodes = np.zeros((len(layers), *like.nodes.shape[1:]))
             shear = _shear_for(pilot, lattice, channels)
             return Grid(lattice, channels, like.keys, nodes, like.anchors, shear)
-        keys, n_thin = crowded_tiles(pilot, lattice, most_tiles(points.shape[1], len(layers)))
+        keys, n_thin = crowded_tiles(
+            pilot, lattice, most_tiles(points.shape[1], len(layers)), 0, stride
+        )
         # Stop once the rows to be missed cost less than the next pilot would.
         if stride < 16 or n_thin * stride < 4 * len(pilot):
             return grid_for(keys, pilot, lattice, channels)

@@ -13,7 +13,7 @@ from kernsmooth._loops.jit import Floats
 OF_LINES = Accuracy(
     {
         "gaussian": ((8, 8), (3, 32), (2, 48)),
-        "exponential": ((64, 32), (4, 100), (2, 60)),
+        "exponential": ((64, 32), (4, 100), (2, 20)),
         "tophat": ((1024, 200), (8, 4000), (6, 8000)),
         "other": ((256, 256), (8, 400), (6, 1000)),
     },
