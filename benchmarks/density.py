@@ -1,6 +1,5 @@
 """BinnedKDE beside the fastest peers."""
 
-import kern
 import numpy as np
 import peers
 from harness import Job
@@ -15,16 +14,11 @@ def fitted(X, **options):
     return BinnedKDE(**{"bandwidth": BANDWIDTHS[X.shape[1]]} | options).fit(X)
 
 
-def search(size, peer, peer_name, target):
+def search(size, target):
     X = normal(int(float(size)))
-    return Job(
-        f"density search, 20 x 5, n = {size}",
-        lambda: peers.search(BinnedKDE(), X),
-        lambda: peers.search(peer, X),
-        peer_name,
-        target,
-        None if isinstance(peer, peers.Idle) else peers.search_errors(X),
-    )
+    calls = (lambda m=model: peers.search(m, X) for model in (BinnedKDE(), peers.WrappedBkde()))
+    name = f"Density search, 20 x 5, n = {size}"
+    return Job(name, *calls, "wrapped `bkde`", target, peers.search_errors(X))
 
 
 def grid(name, X, peer, peer_name, target):
@@ -61,18 +55,6 @@ def scoring():
         lambda: np.log(np.interp(queries[:, 0], axis, values)),
         "log of np.interp",
         15,
-        log_errors(X, queries),
-    )
-
-
-def eight_features():
-    X, queries = normal(20_000, 8), normal(2000, 8, seed=3)
-    return Job(
-        "8 features, 20,000 rows, 2,000 queries",
-        lambda: fitted(X).score_samples(queries),
-        lambda: np.log(kern.MultivariateKernelDensity(BANDWIDTHS[8]).fit(X).evaluate(queries)),
-        "kern-kde",
-        2,
         log_errors(X, queries),
     )
 
@@ -116,16 +98,13 @@ def options():
 
 
 def jobs():
-    yield search("1e6", peers.WrappedBkde(), "wrapped bkde", 3)
-    yield search("1e3", KernelDensity(), "KernelDensity", 8)
-    yield search("1e4", KernelDensity(), "KernelDensity", 500)
+    yield from map(search, ("1e3", "1e4", "1e5", "1e6"), (1, 1.2, 2.5, 4))
     X = normal(10**7)
-    yield grid("density fit and grid, n = 1e7", X, bkde, "bkde", 2)
-    yield grid("the same, sorted", np.sort(X, axis=0), bkde, "bkde", 2)
+    yield grid("Density fit and grid, n = 1e7", X, bkde, "`bkde`", 3)
+    yield grid("The same, sorted", np.sort(X, axis=0), bkde, "`bkde`", 2)
     yield scoring()
     yield grid("2 features, n = 1e6, 256^2 grid", normal(10**6, 2), bkde2d, "bkde2D", 2)
     yield grid("3 features, n = 1e6, 64^3 grid", normal(10**6, 3), fft_kde, "FFTKDE", 10)
-    yield eight_features()
     yield single_row()
     yield from derived()
     yield from options()
