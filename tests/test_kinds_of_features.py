@@ -202,3 +202,18 @@ def test_a_value_too_rare_for_the_subsample_is_no_constant(rng):
     X = np.column_stack([rng.normal(size=200_000), np.zeros(200_000)])
     X[77, 1] = 1e-3
     assert in_one_go(X).bandwidth_[1] < 1e-3 / 4
+
+
+def test_heavy_weights_beside_an_atom_are_no_atoms(rng):
+    sample = weighted_sample(
+        with_atom(rng, rng.normal(size=(2000, 1)), 0.5), rng.lognormal(size=2000)
+    )
+    (feature,) = describe(Evidence.of_rows(sample, Domain.open(1)))
+    assert feature.atoms.tolist() == [[0, 0]]
+
+
+def test_copies_in_a_long_tail_are_left_out_together(rng):
+    X, counts = rng.standard_cauchy((30_000, 1)), rng.integers(1, 4, 30_000)
+    model = BinnedKDE(bandwidth="likelihood_cv")
+    expected = model.fit(X, sample_weight=counts).bandwidth_
+    assert_allclose(model.fit(X.repeat(counts, axis=0)).bandwidth_, expected, rtol=0.02)

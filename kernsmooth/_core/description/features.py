@@ -16,7 +16,7 @@ from kernsmooth._core.rules import peak_deviation
 from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats, Integers
 
-MOST_SORTED_ROWS = 2**15  # more are described from their subsample
+MOST_SORTED_ROWS = 2**15  # beyond these, a selector bins or samples a feature instead
 _MOST_LEVELS = 5.5  # in effect: a five-point scale has levels, and a die's faces are rounded
 _LEAST_STEPS = 1.6  # in a standard deviation, or a kernel of one step would add 40% to the variance
 _LEAST_PEAK = 1 / 256  # of the weight: the subsample has too few rows of a lighter one to tell
@@ -120,30 +120,22 @@ def _level_off(tally: Tally, centre: float, radius: float, least: float) -> None
 
 
 def describe(evidence: Evidence) -> tuple[Feature, ...]:
-    """From all the rows if they are few and not binned, and otherwise from the subsample."""
+    """From the rows themselves, or from the subsample if they are binned."""
     sample, (rows, _, extremes) = evidence.sample, evidence.subsample
-    is_whole = not evidence.n_nodes and len(sample.points) <= MOST_SORTED_ROWS
-    rows = sample if is_whole or not len(rows.points) else rows
-    are_groups = is_whole and evidence.squared_weights is not None
+    rows = rows if evidence.n_nodes and len(rows.points) else sample
+    are_groups = not evidence.n_nodes and evidence.squared_weights is not None
     features = []
     for index in range(sample.n_features):
         column = Sample(rows.points[:, index : index + 1], rows.weights, rows.totals)
         tally, counts = tally_of(column)
         if len(counts) == 1 and extremes is not None and np.ptp(extremes[index]) > 0:
-            tally, counts = _with_rare_values(evidence.only([index]), extremes[index], tally)
+            values = np.union1d(extremes[index], tally.values)  # the subsample missed rare ones
+            tally, counts = Tally(values, np.ones(len(values))), np.full(len(values), 2)
         is_tied = (counts > 1) | are_groups
         if rows.totals.are_counts:
             is_tied |= tally.weights * rows.totals.unit > 1
         features.append(feature_of(tally, is_tied))
     return tuple(features)
-
-
-def _with_rare_values(margin: Evidence, extremes: Floats, usual: Tally) -> tuple[Tally, Integers]:
-    """For a feature of which the subsample has one value. Nodes show no others, bar the ends."""
-    if not margin.n_nodes:
-        return tally_of(margin.sample)
-    values = np.union1d(extremes, usual.values)
-    return Tally(values, np.ones(len(values))), np.full(len(values), 2)
 
 
 def tally_of(column: Sample) -> tuple[Tally, np.ndarray]:
@@ -169,19 +161,25 @@ def feature_of(tally: Tally, is_tied: np.ndarray) -> Feature:
         lasts = np.append(firsts[1:], len(values)) - 1
         intervals = np.column_stack([values[firsts], values[lasts]])
         tally, is_tied = tally.merged(firsts), is_tied[firsts] | (lasts > firsts)
-    total = tally.weights.sum()
+    total, row_weight = tally.weights.sum(), _row_weight(tally.weights, is_tied)
     if not is_tied.any():
         seen = Tally(tally.values, tally.weights / total)
-        row_weight = float(tally.weights @ seen.weights)
         return Feature(centre, peak_deviation(*tally), seen=seen, row_weight=row_weight)
     step, has_levels = _step_of(tally, is_tied)
-    row_weight = float(np.partition(tally.weights, quarter := len(is_tied) // 4)[quarter])
     levels = tally.values if has_levels else np.empty(0)
     feature = Feature(centre, 1.0, step, levels, tolerance=tolerance, row_weight=row_weight)
     untied = feature.without_atoms(tally)
     atoms = intervals[untied.weights < tally.weights]
     seen = Tally(untied.values, untied.weights / total)
     return replace(feature, deviation=peak_deviation(*untied), atoms=atoms, seen=seen)
+
+
+def _row_weight(weights: Floats, is_tied: np.ndarray) -> float:
+    """That of a light value, or of a single row if those are heavier on average over the weight."""
+    singles = weights[~is_tied]
+    single = singles @ (singles / singles.sum()) if len(singles) else 0.0
+    light = np.partition(weights, len(weights) // 4)[len(weights) // 4] if is_tied.any() else 0.0
+    return float(max(single, light, 1e-12 * weights.max()))  # so that its square is no zero
 
 
 def _step_of(tally: Tally, is_tied: np.ndarray) -> tuple[float, bool]:
@@ -200,11 +198,10 @@ def _step_of(tally: Tally, is_tied: np.ndarray) -> tuple[float, bool]:
         step = grid_step(values)
     if not step or weights @ is_tied < 2 / 3 * weights.sum():
         return step, False
-    shares, places = (
-        weights / weights.sum(),
-        (values - values[weights.argmax()]).clip(-1e9 * step, 1e9 * step) / step,
-    )
-    variance = shares @ places**2 - (shares @ places) ** 2
-    if says.sum() ** 2 / (says @ says) + 1 > _MOST_LEVELS and variance > _LEAST_STEPS**2:
+    shares, offsets = weights / weights.sum(), values - values[weights.argmax()]
+    places = offsets.clip(-1e9 * step, 1e9 * step) / step
+    is_narrow = shares @ places**2 - (shares @ places) ** 2 < _LEAST_STEPS**2
+    are_few = says.sum() ** 2 / (says @ says) + 1 <= _MOST_LEVELS
+    if not (are_few or (is_narrow and grid_step(values))):
         return step, False
     return min(step, gaps[is_between_ties].min(initial=step)), True

@@ -73,8 +73,8 @@ def own_weights(problem: Problem, is_rounded: bool = False) -> Floats:
     """What leaving each row out takes away: all of a relative weight, or else an average row's."""
     sample, totals = problem.sample, problem.sample.totals
     own = np.full(len(sample.points), totals.own_weight)
-    if sample.weights is not None and not (totals.are_counts or is_rounded or problem.n_nodes):
-        own = sample.weights
+    if sample.weights is not None and not (totals.are_counts or is_rounded):
+        own[problem.n_nodes :] = sample.weights[problem.n_nodes :]
     return np.minimum(own, totals.weight * (1 - 1e-9))
 
 
