@@ -217,3 +217,9 @@ def test_copies_in_a_long_tail_are_left_out_together(rng):
     model = BinnedKDE(bandwidth="likelihood_cv")
     expected = model.fit(X, sample_weight=counts).bandwidth_
     assert_allclose(model.fit(X.repeat(counts, axis=0)).bandwidth_, expected, rtol=0.02)
+
+
+def test_an_atom_among_rows_that_few_weights_rule(rng):
+    for _ in range(5):
+        X = with_atom(rng, rng.normal(size=(2000, 1)), 0.8)
+        assert BinnedKDE().fit(X, sample_weight=0.9 ** np.arange(2000)).bandwidth_ > 0.1

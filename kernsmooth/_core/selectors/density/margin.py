@@ -99,7 +99,10 @@ def margin_of(problem: Problem, index: int, feature: Feature, independent: Total
     if weights is tally.weights and independent.n_effective == totals.n_effective:
         return Margin(feature, given, given)
     weight = float(weights.sum())
-    n = 1 / (independent.own_weight / weight + _BOUND_COSTS[problem.boundary] * excess)
+    own_share = independent.own_weight / weight
+    if not (feature.step or given.n_nodes or independent.are_counts):
+        own_share = max(own_share, np.square(weights / weight).sum())  # of the rows that are left
+    n = 1 / (own_share + _BOUND_COSTS[problem.boundary] * excess)
     sample = Sample(untied.values[:, None], weights, sized(independent, weight, max(n, 1.01)))
     return Margin(feature, replace(given, sample=sample), given)
 
