@@ -183,6 +183,15 @@ def test_gaussian_taps_undo_the_splines(bins, tolerance, power, form, variance):
     assert_same_sums([got], [expected], tolerance * (1 + power) / variance**2)
 
 
+@pytest.mark.parametrize("bins", [2.75, 4.5])
+def test_gaussian_taps_and_two_splines_have_a_gaussians_cumulants(bins):
+    taps = bank_of("gaussian", (bins,), 9.0).taps(Moment((0,)), (0,))
+    steps = np.arange(len(taps)) - len(taps) // 2
+    second, fourth = (np.average(steps**power, weights=taps) for power in (2, 4))
+    assert second + 2 / 3 == pytest.approx(bins**2, rel=1e-9)
+    assert fourth - 3 * second**2 - 2 / 30 == pytest.approx(0, abs=1e-6)
+
+
 @pytest.mark.parametrize("kernel", naive.KERNELS[1:])
 @pytest.mark.parametrize("bins", [(24.0,), (8.0, 11.0)])
 def test_other_taps_have_the_kernels_shape_mass_and_variance(bins, kernel):
