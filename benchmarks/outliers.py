@@ -36,6 +36,7 @@ def local_factor(X):
 METHODS = {
     "Ours": ours,
     "Ours over `BinnedKDE()`": partial(ours, estimator=BinnedKDE()),
+    'Ours over `"adaptive"`': partial(ours, estimator=BinnedKDE(bandwidth="adaptive")),
     "`IsolationForest`": forest,
     "`LocalOutlierFactor`": local_factor,
 }

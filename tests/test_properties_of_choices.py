@@ -6,7 +6,7 @@ there are. A failing test prints its case.
 
 import os
 import pickle
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -16,15 +16,25 @@ from random_cases import WEIGHTS, on_grid, pick
 from samples import SHAPES, curve, queries_around
 from sklearn.base import clone
 
-from kernsmooth import ConditionalKDE, DensityOutlierDetector
+from kernsmooth import BinnedKDE, ConditionalKDE, DensityOutlierDetector
+from kernsmooth import BinnedLocalLinearRegressor as Regressor
 
 pytestmark = pytest.mark.filterwarnings("ignore:No bandwidth can be selected")
 
 MODELS = {
     "conditional": ConditionalKDE(),
     "detector": DensityOutlierDetector(),
+    "adaptive density": BinnedKDE(bandwidth="adaptive"),
+    "adaptive regression": Regressor(bandwidth="adaptive"),
+    "bisquare": Regressor(loss="bisquare"),
+    "log_loss": Regressor(loss="log_loss"),
+    "poisson": Regressor(loss="poisson"),
 }
-FEATURES = [1, 2, 1, 3]
+RESPONSES = {
+    "log_loss": lambda rng, level: 1.0 * (rng.logistic(size=len(level)) < level),
+    "poisson": lambda rng, level: 1.0 * rng.poisson(np.exp(level / 2)),
+}
+FEATURES = [1, 2, 3, 1]
 N_SEEDS = max(int(os.environ.get("KERNSMOOTH_SEEDS", "0")), len(MODELS) * len(FEATURES))
 
 
@@ -61,16 +71,20 @@ class Case:
         return model.score_samples(X) if hasattr(model, "score_samples") else model.predict(X)
 
 
+def with_normal_noise(rng, level):
+    return level + 0.3 * rng.normal(size=len(level))
+
+
 def name_of(seed):
     return list(MODELS)[seed % len(MODELS)]
 
 
 def random_case(seed):
     rng, name = np.random.default_rng(seed), name_of(seed)
-    size = pick(rng, [7, 40, 300, 3000, 6000]), FEATURES[seed // len(MODELS) % len(FEATURES)]
+    size = pick(rng, [7, 40, 300, 1500, 4000]), FEATURES[seed // len(MODELS) % len(FEATURES)]
     shape, weighting = pick(rng, SHAPES), pick(rng, ["no", *WEIGHTS])
     X = on_grid(SHAPES[shape](rng, size))
-    y = curve(X) + 0.3 * rng.normal(size=len(X))
+    y = RESPONSES.get(name, with_normal_noise)(rng, curve(X))
     return Case(seed, name, size, shape, weighting, X, y, WEIGHTS[weighting](rng, len(X)))
 
 
@@ -129,3 +143,33 @@ def test_the_weight_below_the_threshold_is_the_share_asked_for(case):
     below, up_to = (np.average(side, weights=case.weights) for side in (margins < 0, margins <= 0))
     one_row = 1 / case.model.n_effective_
     assert below - one_row <= 0.05 <= up_to + one_row, case
+
+
+@for_cases("adaptive density")
+def test_an_adaptive_density_integrates_to_the_share_of_its_draws(case):
+    model = case.model
+    centre, widths = case.rows[0], model.local_bandwidth(case.rows[:1])[0]
+    box = centre + 2 * widths * np.random.default_rng(0).uniform(-1, 1, (2000, len(centre)))
+    heights = model.pdf(box) * np.prod(4 * widths)
+    drawn = (np.abs(model.sample(4000, 0) - centre) <= 2 * widths).all(axis=1)
+    error = np.sqrt(heights.var() / len(box) + heights.mean() / len(drawn))
+    assert drawn.mean() == pytest.approx(heights.mean(), abs=4 * error + 1 / len(drawn)), case
+
+
+@for_cases("adaptive regression", "bisquare", "log_loss", "poisson")
+def test_fits_lie_in_their_intervals_and_in_the_range_of_the_loss(case):
+    fits, (low, high) = (
+        case.model.predict(case.queries),
+        case.model.predict_interval(case.queries).T,
+    )
+    least, most = {"log_loss": (0, 1), "poisson": (0, np.inf)}.get(case.name, (-np.inf, np.inf))
+    assert ((least <= low) & (low <= fits) & (fits <= high)).all(), case
+    assert (high <= most).all() and np.isfinite(case.model.gradient(case.queries)).all(), case
+
+
+@for_cases("adaptive regression", "bisquare")
+def test_a_straight_line_is_reproduced(case):
+    line = replace(case, y=3 + (case.X - case.X[0]).sum(axis=1))
+    expected = 3 + (case.rows - case.X[0]).sum(axis=1)
+    errors = np.abs(line.model.predict(case.rows) - expected)
+    assert errors.max() <= 1e-2 * line.y.std() + 1e-12, case
