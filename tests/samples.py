@@ -78,7 +78,8 @@ def integrated_error(model, X, n_draws=300):
 
 
 def is_binned(model):
-    return model._model.summary.grid is not None
+    """Whether queries read nodes. A regression may bin rows that its stored summary keeps."""
+    return model._model._sums.summary.grid is not None
 
 
 def total_mass(model, limits=None, n_points=2001):

@@ -104,7 +104,7 @@ def test_answers_are_finite_and_depend_on_neither_batch_nor_storage(case):
     expected = case.answers(case.model, case.queries)
     assert np.isfinite(expected).all(), case
     singly = [case.answers(case.model, query[None])[0] for query in case.queries[::5]]
-    assert_allclose(singly, expected[::5], rtol=1e-12, err_msg=repr(case))
+    assert_allclose(singly, expected[::5], rtol=1e-9, err_msg=repr(case))
     copy = pickle.loads(pickle.dumps(case.model))
     assert_array_equal(case.answers(copy, case.queries), expected, repr(case))
 

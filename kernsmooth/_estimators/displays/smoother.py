@@ -141,7 +141,7 @@ class SmootherDisplay(Display):
             asked = {"coverage": coverage not in ("auto", None), "kind": kind != "confidence"}
             unused = [name for name, is_set in asked.items() if is_set]
             check_keywords(unused, (), "a surface, which has no band", cls.from_estimator)
-            fit[_are_far(axes, places, model.bandwidth_)] = np.nan
+            fit[_are_far(axes, places, model)] = np.nan
             parts |= {"grid": axes, "feature_name": names}
             parts["data"] = None if points is None else tuple(rows.T)
         return cls(fit=fit, views=views, **parts).plot(ax, legend=legend, **style)
@@ -191,11 +191,22 @@ def _training_rows(model: Any) -> tuple[Floats, Floats]:
 
 
 def _band(model: Any, grid: Floats, coverage: float | str, kind: str) -> Floats:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
+    with _bare_arrays():
         return model.predict_interval(grid[:, None], 0.95 if coverage == "auto" else coverage, kind)
 
 
-def _are_far(axes: tuple[Floats, ...], places: Floats, bandwidth: Floats) -> Any:
-    tree = KDTree(places / bandwidth)
-    return on_grid(lambda points: tree.query(points / bandwidth)[0], axes) > _SUPPORT
+def _are_far(axes: tuple[Floats, ...], places: Floats, model: Any) -> Any:
+    """Whether each point of the grid has no row within reach of the bandwidth there."""
+    tree = KDTree(places / model.bandwidth_)
+
+    def distances(points: Floats) -> Floats:
+        with _bare_arrays():
+            widening = (model.local_bandwidth(points) / model.bandwidth_).max(axis=1)
+        return tree.query(points / model.bandwidth_)[0] / widening
+
+    return on_grid(distances, axes) > _SUPPORT
+
+
+def _bare_arrays() -> Any:
+    """A grid has no feature names, which scikit-learn would warn of."""
+    return warnings.catch_warnings(action="ignore", category=UserWarning)
