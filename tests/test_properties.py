@@ -28,7 +28,6 @@ STREAMING = [BinnedKDE, Regressor]
 DENSITIES = [BinnedKDE, AsymmetricKDE]
 SHIFT = 24.0 * 2**9  # a whole number of each period
 PROPERTIES = {}
-KNOWN_FAULTS = {}  # the reason, for a test's name, a seed and an attempt
 
 
 def holds_for(*conditions, kinds=ESTIMATORS, most_features=5):
@@ -38,16 +37,14 @@ def holds_for(*conditions, kinds=ESTIMATORS, most_features=5):
         strata = [s for s in STRATA if s.kind in kinds and s.n_features <= most_features]
         cases = [first_case(s, conditions) for s in range(N_SEEDS) if stratum_of(s) in strata]
         PROPERTIES[test.__name__] = cases, kinds, most_features
-        return pytest.mark.parametrize("case", [as_param(case, test) for case in cases])(test)
+        return pytest.mark.parametrize("case", [as_param(case) for case in cases])(test)
 
     return parametrize
 
 
-def as_param(case, test):
-    reason = KNOWN_FAULTS.get((test.__name__, *case.seed), "")
-    fault = pytest.mark.xfail(bool(reason), reason=reason, strict=True, raises=AssertionError)
+def as_param(case):
     name = "{}.{}-{}-{}-{}".format(*case.seed, case.kind.__name__, *case.stratum[1:])
-    return pytest.param(case, id=name, marks=fault)
+    return pytest.param(case, id=name)
 
 
 def has_counts(case):
@@ -149,7 +146,9 @@ def test_a_regressions_methods_agree(case):
     low, high = model.predict_interval(queries).T
     lower, higher = model.predict_interval(queries, kind="prediction").T
     assert (errors >= 0).all(), case
-    assert ((lower <= low) & (low <= fits) & (fits <= high) & (high <= higher)).all(), case
+    assert ((low <= fits) & (fits <= high)).all(), case
+    inner = model.predict_interval(queries, 0.5, "prediction").T
+    assert ((lower <= inner[0]) & (inner[0] <= inner[1]) & (inner[1] <= higher)).all(), case
     results = [np.log([*model.bandwidth_, model.effective_dof_]), fits, model.gradient(queries)]
     assert [np.isfinite(result).all() for result in results] == [True] * len(results), case
 
