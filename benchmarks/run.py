@@ -14,6 +14,7 @@ GROUPS = [
     "regression",
     "asymmetric",
     "density_selection",
+    "adaptive_density",
     "regression_selection",
     "streaming",
     "many_features",

@@ -155,7 +155,10 @@ class AdaptiveDensity:
             prices -= (1 - sparse) * np.clip(height - 0.5, -1, 1)
             profits = np.where(is_tried, gains - unit * prices * nearness ** (d > 1), -np.inf)
             trials[height] = profits, taps, unit
-            is_hinted = along_axes([t.T for t in taps], profits > -unit * nearness ** (d > 1)) > 0.1
+            is_hinted = (
+                along_axes([t.T for t in taps], profits > (d - 3) / 2 * unit * nearness ** (d > 1))
+                > 0.1
+            )
             is_seen = along_axes([t.T for t in taps], is_tried) > 1e-7
             height -= 1
         return trials

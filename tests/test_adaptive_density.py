@@ -1,6 +1,7 @@
 """`BinnedKDE(bandwidth="adaptive")`: against its plain twin, as a whole density, and its error."""
 
 import pickle
+import tracemalloc
 from functools import cache
 
 import naive_adaptive
@@ -170,11 +171,11 @@ def test_bounds_and_periods():
 
 
 @pytest.mark.parametrize("n_features", [1, 2, 5])
-@pytest.mark.parametrize(("scale", "shift"), [(1e-60, 0), (-1e12, 0), (7, 1.7e9)])
+@pytest.mark.parametrize(("scale", "shift"), [(1e-60, 0), (1e12, 0), (7, 1.7e9)])
 def test_follows_the_units(n_features, scale, shift):
     X, scales = (
         seeded().lognormal(size=(900, n_features)),
-        abs(scale) * 3.0 ** np.arange(n_features),
+        scale * 3.0 ** np.arange(n_features),
     )
     model, moved = adaptive().fit(X), adaptive().fit(X * scales + shift)
     found = moved.score_samples(X * scales + shift) + np.log(scales).sum()
@@ -327,3 +328,29 @@ def test_many_features_beat_a_fixed_bandwidth(n_features):
     assert np.exp(narrow.logpdf(draws) - model.score_samples(draws)).mean() == pytest.approx(
         1, abs=0.2
     )
+
+
+def test_many_features_keep_levels_apart():
+    rng = seeded()
+    groups = rng.integers(3, size=3000)
+    X, new = np.split(np.c_[np.eye(3)[groups], rng.standard_t(3, (3000, 3)) + np.c_[groups]], 2)
+    model = adaptive().fit(X)
+    assert model.local_bandwidth(new)[:, :3].max() < 0.2
+    assert model.score(new) > BinnedKDE().fit(X).score(new)
+
+
+def test_many_rungs_take_little_memory():
+    X = seeded().normal(size=(3000, 3))
+    X[:150, 0] = -9999
+    model = adaptive().fit(X)
+    adaptive().fit(X[150:]).pdf(X[:1])  # compiling takes memory too
+    tracemalloc.start()
+    model.pdf(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 96 * 2**20
+
+
+def test_values_near_the_end_of_float64_are_refused():
+    with pytest.raises(ValueError, match="adaptive windows cannot span"):
+        adaptive().fit([[0], [1], [3], [4], [1e299]]).pdf([[0]])

@@ -136,5 +136,5 @@ class AdaptiveDensity:
         def height(anchors: Floats, offsets: Floats) -> Floats:
             return np.exp(self.log_density((anchors + offsets).clip(low, high)[:, None]))
 
-        panels = Panels(marks[:-1], np.zeros(len(marks) - 1), np.diff(marks))
+        panels = Panels(np.zeros(len(marks) - 1), marks[:-1], np.diff(marks))
         return Distribution(height, panels, (low, high), _CDF_TOLERANCE)

@@ -100,21 +100,24 @@ class NeighbourMixture:
         widths = np.maximum(
             np.outer(2 ** (rungs / _RUNGS_PER_DOUBLING), outline.pilot), outline.grain
         )
+        widths = np.where(outline.is_discrete, outline.pilot, widths)
         return outline.domain.capped(widths * self._adjust, self._kernel)
 
     def _likeliest_multiple(self, markers: Floats) -> float:
         """Its log: by leave-one-out likelihood among the markers, and narrowed for all the rows."""
-        n_markers, n_features = len(markers), np.count_nonzero(self._outline.deviation)
-        if n_markers == 1:
+        n_markers, n_features = len(markers), np.count_nonzero(~self._outline.is_discrete)
+        if n_markers == 1 or not n_features:
             return 0.0
         logs = self._log_distances(markers)
         judges = np.linspace(0, n_markers - 1, min(n_markers, _MOST_JUDGES)).astype(np.int64)
-        squares = (cdist(markers[judges], markers) * np.exp(-logs)).clip(max=_FARTHEST) ** 2 / 2
-        squares[np.arange(len(judges)), judges] = np.inf
+        levels, others = markers * self._outline.is_discrete, markers * ~self._outline.is_discrete
+        squares = (cdist(others[judges], others) * np.exp(-logs)).clip(max=_FARTHEST) ** 2 / 2
+        fixed = cdist(levels[judges], levels, "sqeuclidean") / 2
+        fixed[np.arange(len(judges)), judges] = np.inf
 
         def loss(log_multiple: float) -> float:
             terms = -squares * math.exp(-2 * log_multiple) - n_features * (logs + log_multiple)
-            scores = logsumexp(terms, axis=1)
+            scores = logsumexp(terms - fixed, axis=1)
             # The tail will take in the farthest rows, so they should not widen every kernel.
             return -float(np.maximum(scores, np.quantile(scores, 0.02)).mean())
 

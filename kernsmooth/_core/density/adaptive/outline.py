@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kernsmooth._core.description.evidence import Evidence
-from kernsmooth._core.description.features import Feature, describe
+from kernsmooth._core.description.features import describe
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.rules import quantiles, standard_deviations
 from kernsmooth._loops.jit import Floats
+
+_LARGEST = 1e280
 
 
 class Outline(NamedTuple):
@@ -21,19 +23,24 @@ class Outline(NamedTuple):
     deviation: Floats
     pilot: Floats  # a good fixed bandwidth
     grain: Floats  # the least width to which rounding or ties leave any meaning; 0 without them
+    is_discrete: np.ndarray  # constant, or a few levels
 
     @classmethod
     def of(cls, evidence: Evidence, n_independent: float, pilot: Floats) -> "Outline":
         sample = evidence.sample
         extent = np.array([(column.min(), column.max()) for column in sample.points.T])
         centre, deviation = quantiles(sample, np.array([0.5]))[0], standard_deviations(sample)
-        grain = np.array(list(map(_grain, describe(evidence), pilot.tolist())))
+        if np.abs(extent).max() > _LARGEST:
+            raise ValueError(
+                f"X has values beyond {_LARGEST}, which adaptive windows cannot span in float64. "
+                "Drop or rescale them, or use a fixed bandwidth."
+            )
+        features = describe(evidence)
+        is_discrete = np.array([one.is_constant or one.has_levels for one in features])
+        # Narrower kernels always fit ties better, so levels and atoms keep the pilot's width.
+        is_tied = is_discrete | [len(one.atoms) > 0 for one in features]
+        grain = np.where(is_tied, pilot, [one.step for one in features])
         rows_per_weight = n_independent / sample.totals.weight
-        return cls(evidence.domain, rows_per_weight, extent, centre, deviation, pilot, grain)
-
-
-def _grain(feature: Feature, pilot: float) -> float:
-    """Narrower windows always fit ties better, so atoms and levels keep the pilot's width."""
-    if feature.is_constant or feature.has_levels or len(feature.atoms):
-        return pilot
-    return feature.step
+        return cls(
+            evidence.domain, rows_per_weight, extent, centre, deviation, pilot, grain, is_discrete
+        )

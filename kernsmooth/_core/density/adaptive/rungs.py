@@ -12,13 +12,17 @@ from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._core.engine.images import Images
 from kernsmooth._core.engine.moments import Moment, Moments, Sums
 from kernsmooth._core.engine.summary import Summary
+from kernsmooth._core.engine.sums import KernelSums
 from kernsmooth._core.ladder import Ladder
+from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops.jit import Floats, Integers
 
 # Rungs lie at this multiple of the pilot times powers of two; the density study hardly minds it.
 _PHASE = 0.72
 _MOST_HALVINGS = (4, 2, 1)  # below that, for one, two and three features
+_STRIDES = (3, 1, 1)  # rungs that share a summary: with one feature, coarsening is the larger cost
 _FAINT = 0.01  # rows: a window that holds fewer needs no relative accuracy
+_WINDOWS_PER_TASK = 2048
 _THINNEST = 0.03  # a Gaussian's deviation in its window's bandwidths, which binned sums resolve
 
 
@@ -35,7 +39,9 @@ class Rungs:
         low, high = domain.box.T
         origin = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high, outline.centre))
         self.lattices = [WindowLattice(origin, bandwidth, domain) for bandwidth in bandwidths]
-        self._ladder = Ladder(summary, scheme, bandwidths[::-1])
+        self._scheme, self._stride = scheme, _STRIDES[summary.n_features - 1]
+        ladder = Ladder(summary, scheme, bandwidths[:: -self._stride])
+        self._summaries = [ladder.sums(rung).summary for rung in range(len(ladder))]
 
     def least_deviations(self, bandwidths: Floats) -> Floats:
         """Of the Gaussians in windows of these bandwidths, and in their units."""
@@ -43,19 +49,38 @@ class Rungs:
 
     def moments(self, rung: int, keys: Integers) -> Floats:
         """In independent rows, and in the layout of `_loops/window_fits.py`."""
-        lattice, sums = self.lattices[rung], self._ladder.sums(len(self.lattices) - 1 - rung)
+        lattice, summary = (
+            self.lattices[rung],
+            self._summaries[(len(self.lattices) - 1 - rung) // self._stride],
+        )
+        sums = KernelSums(summary, self._scheme, lattice.bandwidth)
         moments, places = _second_moments(keys.shape[1])
         log_faint = math.log(_FAINT / self.outline.rows_per_weight)
 
         def evaluate(_: Integers | slice, points: Floats, known: Floats | None) -> Sums:
             known = np.full(len(points), log_faint) if known is None else known.clip(log_faint)
-            return sums.at(points, moments, known)
+            return _summed_directly(sums, points, moments, known)
 
         log_bound = math.log(sums.summary.totals.weight / sums.tolerance)
         images = Images(lattice.domain, sums.scheme.kernel, lattice.bandwidth, log_bound)
         found = images.summed(lattice.centres(keys), evaluate)
         values = found.values * (np.exp(found.shifts) * self.outline.rows_per_weight)
         return np.ascontiguousarray(values.T[:, places])
+
+
+def _summed_directly(sums: KernelSums, points: Floats, moments: Moments, known: Floats) -> Sums:
+    """Windows lie so far apart that filtering every node would waste time and memory."""
+    found = Sums.zeros(moments, len(points))
+
+    def add(rows: slice) -> None:
+        part = sums.from_kept_rows(points[rows], moments, known[rows])
+        if sums.nodes is not None:
+            others = np.maximum(part.log_weight(), known[rows])
+            part += sums.nodes.at(points[rows], moments, sums.tolerance, others)
+        found.put(rows, part)
+
+    in_threads(add, spans(len(points), _WINDOWS_PER_TASK))
+    return found
 
 
 def _finest_served(summary: Summary, scheme: Scheme) -> Floats | float:

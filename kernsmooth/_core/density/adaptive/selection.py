@@ -29,7 +29,10 @@ _LEAST_NEARNESS = 0.01
 _HOPE = 0.7  # the softness with which children's own splits count towards their parent's
 _DOUBT = 0.3  # and that of the decision itself
 _SURE = 0.02  # a chance this near to 0 or 1 is rounded to it, so that few rungs serve any place
-_ALWAYS_TRIED = (1, 2, 2)  # doublings above the pilot; finer windows split only on a parent's hint
+# Unless its parent's split was promising, a window is tried only if it is this many doublings
+# above the pilot, and holds this many times the rows that could pay for a split.
+_ALWAYS_TRIED, _UNHINTED_ROWS = (1, 2, 2), 4
+_PROMISE = (1.0, 0.5, 0.0)  # how far a promising split may fall short of its price
 _FARTHEST_KEY = 2**40  # beyond it float64 cannot place a child
 _FAINTEST = 1e-4  # rows: a window that keeps fewer is dropped
 
@@ -105,8 +108,9 @@ class Selection:
         chance_gain = _chance_gain(n_features, n_halved)
         nearness = _nearness(self.moments[rung])
         counts = self.moments[rung][:, 0, 0] / nearness
-        is_open = (counts > 1 + chance_gain) & (np.abs(keys).max(axis=1) < _FARTHEST_KEY)
-        parents = np.flatnonzero(is_open & (is_hinted | (height >= _ALWAYS_TRIED[n_features - 1])))
+        unhinted = _UNHINTED_ROWS if height >= _ALWAYS_TRIED[n_features - 1] else math.inf
+        is_full = counts > (1 + chance_gain) * np.where(is_hinted, 1, unhinted)
+        parents = np.flatnonzero(is_full & (np.abs(keys).max(axis=1) < _FARTHEST_KEY))
         if not len(parents):
             return None
         split = Split(keys[parents], coarse, fine)
@@ -121,7 +125,9 @@ class Selection:
         # With several features, much of a tight cluster is held by windows that it only grazes.
         units = chance_gain * (nearness[parents] if n_features > 1 else 1.0)
         profits = gains - units * prices
-        return _Trial(parents, split, profits, profits > -units, chance_gain)
+        return _Trial(
+            parents, split, profits, profits > -units * _PROMISE[n_features - 1], chance_gain
+        )
 
     def _likelihoods(self, rung: int, moments: Floats) -> Floats:
         least = self.rungs.least_deviations(self.rungs.lattices[rung].bandwidth)
