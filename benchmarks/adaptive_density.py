@@ -83,7 +83,9 @@ def print_study(model):
     errors = np.array([mean_errors(model, STUDY[name], n) for name, n in others.index])
     ratios = errors / others
     ratios.columns = ["squared error / best fixed", "divergence / logspline"]
-    print(ratios.unstack().round(2), ratios.agg([stats.gmean, "max"]).round(2), sep="\n")
+    print(
+        ratios.unstack().round(2).to_string(), ratios.agg([stats.gmean, "max"]).round(2), sep="\n"
+    )
 
 
 def print_wide_ranges(model):
@@ -92,7 +94,7 @@ def print_wide_ranges(model):
         places = truth.ppf(np.linspace(0.1, 0.99, 90))[:, None]
         samples = (truth.rvs((3000, 1), random_state=seed) for seed in range(40))
         logs = np.array([model.fit(X).score_samples(places) for X in samples])
-        worst = np.abs(logs - truth.logpdf(places).T).max(axis=1)
+        worst = np.abs(logs - truth.logpdf(places).T).max(axis=1).clip(max=700)
         print(
             f"Lognormal({sigma}), worst factor from the 10% to the 99% quantile: median "
             f"{np.exp(np.median(worst)):.3g}, under 1.6 in {np.mean(worst < np.log(1.6)):.0%}"

@@ -192,6 +192,11 @@ class AdaptiveDensity:
             is_used = shares * moments[0] > 1e-7
             masses, bandwidth = (shares * moments[0])[is_used], self._bandwidth(height)
             means, _, covariances = gaussians([part[is_used] for part in moments], 0.25)
+            rows = self.moments[height][0][is_used] * np.prod(
+                [a.usual for a in self.axes] / bandwidth
+            )
+            fullness = np.minimum(np.linalg.det(covariances) ** (1 / d), 1)
+            covariances *= (1 + 1.5 * fullness / (1 + 2 * rows) ** 2)[:, None, None]
             centres = np.meshgrid(*(axis.centres(height) for axis in self.axes), indexing="ij")
             u = (images - np.stack(centres, axis=-1)[is_used][:, None]) / bandwidth - means[:, None]
             squares = (u @ np.linalg.inv(covariances) * u).sum(axis=2)

@@ -1,11 +1,10 @@
-"""Kernel sums at many bandwidths from one summary: Pham's "bin once, try many bandwidths"."""
+"""Summaries for many bandwidths from one: Pham's "bin once, try many bandwidths"."""
 
 import numpy as np
 
 from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._core.engine.merging import merged
 from kernsmooth._core.engine.summary import Summary
-from kernsmooth._core.engine.sums import KernelSums
 from kernsmooth._loops.jit import Floats
 
 
@@ -19,7 +18,7 @@ class Ladder:
     """Rungs at `bandwidths`, of shape (n_rungs, n_features), from the finest to the widest.
 
     Each reads the coarsest summary that serves it, so together they take little more memory than
-    the first. Filtered sums, which can be large, last only as long as the caller holds them.
+    the first.
     """
 
     def __init__(self, summary: Summary, scheme: Scheme, bandwidths: Floats) -> None:
@@ -34,6 +33,3 @@ class Ladder:
             finer = self.summary(rung - 1)
             self._summaries[rung] = merged([finer], self.scheme.lattice(self.bandwidths[rung]))
         return self._summaries[rung]
-
-    def sums(self, rung: int) -> KernelSums:
-        return KernelSums(self.summary(rung), self.scheme, self.bandwidths[rung])

@@ -56,6 +56,24 @@ def fit_gaussian(moments: Floats, prior: float, least: Floats, fit: Floats) -> N
             fit[a, b] = rest * fit[a, a]
 
 
+@step
+def _swell(fit: Floats, swelling: float) -> None:
+    """Add `swelling` times the covariance if it fills the window, and less as it is smaller."""
+    height = 1.0
+    for a in range(1, len(fit)):
+        height *= fit[a, a]
+    factor = 1 / math.sqrt(1 + swelling * min(height ** (-2 / (len(fit) - 1)), 1.0))
+    for a in range(1, len(fit)):
+        for b in range(1, a + 1):
+            fit[a, b] *= factor
+
+
+@loop
+def swell_gaussians(swellings: Floats, fits: Floats) -> None:
+    for window in range(len(fits)):
+        _swell(fits[window], swellings[window])
+
+
 @loop
 def fit_gaussians(
     moments: Floats, prior: float, least: Floats, fits: Floats, likelihoods: Floats
@@ -91,7 +109,7 @@ def _take_row_out(moments: Floats, own: Floats, weight: float, rest: Floats) -> 
 def add_refitted(
     gaussians: Terms,
     extents: Floats,
-    windows: tuple[Floats, Floats, Floats, Floats, Floats],
+    windows: tuple[Floats, Floats, Floats, Floats, Floats, Floats],
     boxes: Floats,
     rows: tuple[Floats, Floats, Floats],
     prior: float,
@@ -102,7 +120,8 @@ def add_refitted(
 
     `images[row, feature]` holds the row's value and then its reflections.
     """
-    (centres, bandwidths, moments, least, gains), (columns, images, weights) = windows, rows
+    centres, bandwidths, moments, least, swellings, gains = windows
+    columns, images, weights = rows
     size, cuts, plain, kernels = len(columns) + 1, gaussians[3], scratch[0], scratch[1]
     own, rest, fit = scratch[2:6], scratch[6 : 6 + size], scratch[10 : 10 + size]
     for item in range(len(centres)):
@@ -124,6 +143,7 @@ def add_refitted(
                 count = rest[0, 0] - _COUNT_NOISE * taken
                 if count > 0:
                     fit_gaussian(rest, prior, least[item], fit)
+                    _swell(fit, swellings[item])
                     out[row] += gains[item] * count * _height(fit, own[3])
 
 

@@ -19,9 +19,11 @@ from kernsmooth._core.density.adaptive.tail import Tail
 from kernsmooth._core.density.adaptive.windows import COVER, mirrored
 from kernsmooth._core.domain import Domain
 from kernsmooth._loops.jit import Floats, Integers
-from kernsmooth._loops.window_fits import add_refitted, fit_gaussians
+from kernsmooth._loops.window_fits import add_refitted, fit_gaussians, swell_gaussians
 
 _PRIOR_ROWS = 0.25  # spread as its window is, they give a lone row's Gaussian a width
+# In a sparse tail the dense core keeps windows narrow, so their Gaussians are widened instead.
+_SWELLING = 1.5
 _CUT = 1e-4  # a Gaussian ends at this share of the tail's height, or of a thousandth of its own
 _IMAGE_REACH = 7.5  # bandwidths, beyond which a window's reflections add nothing
 _FAINTEST_SHARE = 1e-4
@@ -76,6 +78,8 @@ class WindowMixture:
         self.mass = float(self._masses.sum())
         self._windows = windows = inside.with_images(self._domain)
         self._least = rungs.least_deviations(windows.bandwidths)
+        sparseness = rungs.sparseness(windows.moments[:, 0, 0], windows.bandwidths)
+        self._swellings = _SWELLING * sparseness**2
         # Heights are in rows to a box of the pilot's sides, which keeps them finite in any unit.
         self._log_box = float(np.log(self._pilot).sum())
         ratios = self._pilot / (windows.bandwidths * math.sqrt(2 * math.pi))
@@ -87,7 +91,7 @@ class WindowMixture:
 
     def log_height_without(self, points: Floats, own: Floats) -> Floats:
         """Each window is fitted again, and keeps its share."""
-        windows = (*self._windows[:3], self._least, self._gains)
+        windows = (*self._windows[:3], self._least, self._swellings, self._gains)
         given = self.gaussians.terms, self.gaussians.extents, windows
 
         def add(rows: Integers, boxes: Floats, out: Floats) -> None:
@@ -131,6 +135,7 @@ class WindowMixture:
         windows = self._windows
         fits = np.zeros(windows.moments.shape)
         fit_gaussians(windows.moments, _PRIOR_ROWS, self._least, fits, np.empty(len(fits)))
+        swell_gaussians(self._swellings, fits)
         means = windows.centres + fits[:, 0, 1:] * windows.bandwidths
         heights = self._gains * np.einsum("ijj->ij", fits).prod(axis=1)
         floors = np.minimum(np.exp(tail.log_height(means) + self._log_box), heights / 1000)

@@ -21,6 +21,7 @@ from kernsmooth._loops.jit import Floats, Integers
 _PHASE = 0.72
 _MOST_HALVINGS = (4, 2, 1)  # below that, for one, two and three features
 _STRIDES = (3, 1, 1)  # rungs that share a summary: with one feature, coarsening is the larger cost
+_SPARSE_ROWS = 0.5
 _FAINT = 0.01  # rows: a window that holds fewer needs no relative accuracy
 _WINDOWS_PER_TASK = 2048
 _THINNEST = 0.03  # a Gaussian's deviation in its window's bandwidths, which binned sums resolve
@@ -33,7 +34,7 @@ class Rungs:
     """
 
     def __init__(self, summary: Summary, scheme: Scheme, outline: Outline) -> None:
-        self.outline, self.usual = outline, _PHASE * outline.pilot
+        self.outline, self._usual = outline, _PHASE * outline.pilot
         domain = outline.domain
         self.heights, bandwidths = _bandwidths(outline, _finest_served(summary, scheme))
         low, high = domain.box.T
@@ -41,11 +42,16 @@ class Rungs:
         self.lattices = [WindowLattice(origin, bandwidth, domain) for bandwidth in bandwidths]
         self._scheme, self._stride = scheme, _STRIDES[summary.n_features - 1]
         ladder = Ladder(summary, scheme, bandwidths[:: -self._stride])
-        self._summaries = [ladder.sums(rung).summary for rung in range(len(ladder))]
+        self._summaries = [ladder.summary(rung).ordered() for rung in range(len(ladder))]
 
     def least_deviations(self, bandwidths: Floats) -> Floats:
         """Of the Gaussians in windows of these bandwidths, and in their units."""
         return np.clip(self.outline.grain / bandwidths, _THINNEST, 1.0)
+
+    def sparseness(self, counts: Floats, bandwidths: Floats) -> Floats:
+        """From 0 to 1, as a window near the pilot's width would hold ever less of a row."""
+        rows = counts * np.prod(self._usual / bandwidths, axis=-1)
+        return _SPARSE_ROWS / (_SPARSE_ROWS + rows)
 
     def moments(self, rung: int, keys: Integers) -> Floats:
         """In independent rows, and in the layout of `_loops/window_fits.py`."""

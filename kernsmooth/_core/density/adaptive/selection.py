@@ -18,8 +18,7 @@ from kernsmooth._loops.window_fits import fit_gaussians
 _PRIOR_ROWS = 4.0  # hold back the covariance of a window with few rows, while windows are judged
 # A split must gain this much log likelihood, in units of what it would gain by chance.
 _PRICE, _PRICE_PER_LOG_ROW = 1.4, 0.3
-# Where a window as wide as the pilot would hold fewer rows than this, the price rises by that.
-_SPARSE_ROWS, _SPARSE_PRICE = 0.5, 2.0
+_SPARSE_PRICE = 2.0  # more, where rows are sparse
 _DISCOUNT = (
     1.0,
     0.85,
@@ -121,7 +120,7 @@ class Selection:
         joint = split.moments_up(moments)
         gains = split.up(self._likelihoods(rung + 1, moments)) - self._likelihoods(rung, joint)
         gains += n_halved * math.log(2) * joint[:, 0, 0]
-        prices = _prices(counts, height, math.prod(rungs.usual / coarse.bandwidth))
+        prices = _prices(counts, height, rungs.sparseness(counts, coarse.bandwidth))
         # With several features, much of a tight cluster is held by windows that it only grazes.
         units = chance_gain * (nearness[parents] if n_features > 1 else 1.0)
         profits = gains - units * prices
@@ -186,9 +185,8 @@ def _nearness(moments: Floats) -> Floats:
     return np.exp(-excess / 4).clip(_LEAST_NEARNESS)
 
 
-def _prices(counts: Floats, height: int, pilot_share: float) -> Floats:
+def _prices(counts: Floats, height: int, sparseness: Floats) -> Floats:
     """Where rows are dense the pilot is a guide: splits are likelier above it than below."""
-    sparseness = _SPARSE_ROWS / (_SPARSE_ROWS + counts * pilot_share)
     guidance = min(max(height - 0.5, -1), 1)
     prices = _PRICE + _PRICE_PER_LOG_ROW * np.log1p(counts)
     return prices + sparseness * _SPARSE_PRICE - (1 - sparseness) * guidance
