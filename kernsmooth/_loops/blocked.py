@@ -37,16 +37,20 @@ LANES = 64
 _FARTHEST_OFFSET = 1e40  # in a moment, whose sixth power must be finite
 _FARTHEST = 1e300  # squared distances stop here, so that log densities stay finite
 _HEADROOM = 20.0  # by which the log of a term in float32 may exceed the shift
+# Squared radii of a leaf, up to which float32 gives the log of a kernel to about 1e-4: from products
+# with the query, and from differences, which take half as long again.
+_WIDEST_PRODUCTS, _WIDEST_DIFFERENCES = 400.0, 1e5
+_LOWEST_SHIFT = -5e5  # beyond it, float32 could miss a shift by more than the headroom allows
 _LOG2_E = 1 / math.log(2)
 
 
 class Singles(NamedTuple):
     """The leaves in float32, each about its own centre, which keeps their digits at any offset."""
 
-    rows: NDArray[np.float32]  # (leaf, feature then weight, row), in bandwidths and `unit`s
+    rows: NDArray[np.float32]  # (leaf, line, row): offsets in bandwidths, their norm, the weight
     centres: Floats  # (leaf, feature)
-    reaches: Floats  # (leaf,): the squared distance up to which float32 serves; -1 if it never does
-    unit: float
+    radii: Floats  # (leaf,): the greatest squared norm; infinite where float32 must not be used
+    unit: float  # of the weights
 
 
 class Block(NamedTuple):
@@ -137,26 +141,46 @@ def _weigh(block: Block, start: int, query: int, state: Floats) -> tuple[Vector,
 
 
 @step
+def _single_distances(
+    block: Block, singles: Singles, leaf: int, query: int
+) -> tuple[Vector, float]:
+    """Squared, from a query to a leaf's rows: a part for each row, and a part that they share."""
+    n_features, shared = len(block.scales), 0.0
+    start = leaf * (n_features + 2) * LEAF
+    squared = load_singles(singles.rows, start + n_features * LEAF)
+    if singles.radii[leaf] < _WIDEST_PRODUCTS:
+        for axis in range(n_features):
+            x = (singles.centres[leaf, axis] - block.queries[axis, query]) * block.scales[axis]
+            squared += load_singles(singles.rows, start + axis * LEAF) * (x + x)
+            shared += x * x
+    else:
+        squared *= 0.0
+        for axis in range(n_features):
+            x = (singles.centres[leaf, axis] - block.queries[axis, query]) * block.scales[axis]
+            u = load_singles(singles.rows, start + axis * LEAF) + x
+            squared += u * u
+    return squared, shared
+
+
+@step
 def _add_weights(terms: tuple[Block, Singles], leaf: int, query: int, state: Floats) -> None:
     block, singles = terms
-    n_features = len(block.scales)
-    if singles.reaches[leaf] > 0 and not _may_exclude(block, leaf, query):
-        start = leaf * (n_features + 1) * LEAF
-        weights = load_singles(singles.rows, start + n_features * LEAF)
-        squared = weights * 0.0
-        for axis in range(n_features):
-            x = (block.queries[axis, query] - singles.centres[leaf, axis]) * block.scales[axis]
-            u = load_singles(singles.rows, start + axis * LEAF) - x
-            squared += u * u
-        shift = state[SHIFT, query]
-        if state[CEILING, query] > shift + _HEADROOM:
-            shift = max(shift, -0.5 * smallest(squared))
-        if -2 * shift < singles.reaches[leaf]:
-            if shift > state[SHIFT, query]:
-                raise_shift(state, query, shift)
-            plain = single_exp2(squared * (-0.5 * _LOG2_E) - shift * _LOG2_E)
-            state[TOTAL, query] += total(plain * weights) * singles.unit
-            return
+    is_near = state[CEILING, query] > _LOWEST_SHIFT
+    if (
+        is_near
+        and singles.radii[leaf] < _WIDEST_DIFFERENCES
+        and not _may_exclude(block, leaf, query)
+    ):
+        squared, shared = _single_distances(block, singles, leaf, query)
+        if state[CEILING, query] > state[SHIFT, query] + _HEADROOM:
+            peak = -0.5 * (smallest(squared) + shared)
+            if peak > state[SHIFT, query]:
+                raise_shift(state, query, peak)
+        rest = (state[SHIFT, query] + 0.5 * shared) * _LOG2_E
+        weights = load_singles(singles.rows, ((leaf + 1) * (len(block.scales) + 2) - 1) * LEAF)
+        heights = single_exp2(squared * (-0.5 * _LOG2_E) - rest)
+        state[TOTAL, query] += total(heights * weights) * singles.unit
+        return
     for start in range(leaf * LEAF, (leaf + 1) * LEAF, LANES):
         _weigh(block, start, query, state)
 

@@ -62,12 +62,13 @@ def sweeping(ceilings: Callable[..., Any], add_leaf: Callable[..., Any]) -> Call
     """
 
     @step
-    def nearest_leaf(terms: Any, boxes: Floats, query: int) -> int:
+    def nearest_leaf(terms: Any, boxes: Floats, query: int, state: Floats) -> int:
         node, place = _ROOT, query % GROUP
         while 2 * node < len(boxes):
             left = lane(ceilings(terms, boxes, 2 * node, query - place), place)
             right = lane(ceilings(terms, boxes, 2 * node + 1, query - place), place)
-            node = 2 * node + (right > left and boxes[2 * node + 1, -1] > -math.inf)
+            goes_right = right > left and boxes[2 * node + 1, -1] > -math.inf
+            node, state[CEILING, query] = 2 * node + goes_right, right if goes_right else left
         return node
 
     @step
@@ -96,7 +97,7 @@ def sweeping(ceilings: Callable[..., Any], add_leaf: Callable[..., Any]) -> Call
             for place in range(count if adds else 0):
                 query, leaf = int(state[_WAITING, place]), node
                 if is_first:
-                    state[_FIRST, query] = leaf = nearest_leaf(terms, boxes, query)
+                    state[_FIRST, query] = leaf = nearest_leaf(terms, boxes, query, state)
                 add_leaf(terms, leaf - first_leaf, query, state)
                 _raise_cutoff(state, query, log_share)
             if not is_first:

@@ -14,9 +14,6 @@ from kernsmooth._loops.jit import Floats, Integers, aligned_zeros
 
 _MOST_QUERIES = 256  # in a block: enough that reading a leaf from memory costs little
 _MOST_SUMS = 2**12  # running at once, which then fit in the second cache
-# In bandwidths: float32 then misses the log of a kernel by 1e-5 times the distance.
-_WIDEST_LEAF = 256.0
-_FARTHEST_SINGLE = 1e6  # squared distance, up to which the shift is precise enough for float32
 _LIGHTEST_SINGLE = 1e-12  # over the heaviest row: what float32 loses is negligible beside it
 _LOWEST = -1e305  # the log of nothing, but finite
 
@@ -118,19 +115,19 @@ class BlockedRows:
     @cached_property
     def _singles(self) -> blocked.Singles:
         n_features, boxes = len(self._scales), self._leaves.leaf_boxes
-        low, high = boxes[:, :n_features], boxes[:, n_features:-1]
         weights = self._leaves.values[0].reshape(-1, sweep.LEAF)
-        unit, has_weight = float(weights.max()), weights > 0
-        rows = aligned_zeros((len(boxes), n_features + 1, sweep.LEAF // 2)).view(np.float32)
+        unit, lightest = float(weights.max()), weights.min(where=weights > 0, initial=math.inf)
+        rows = aligned_zeros((len(boxes), n_features + 2, sweep.LEAF // 2)).view(np.float32)
+        centres = boxes[:, :n_features] / 2 + boxes[:, n_features:-1] / 2
+        offsets = rows[:, :n_features]
         with np.errstate(over="ignore", invalid="ignore"):  # in leaves that are too wide anyway
-            centres = low / 2 + high / 2
-            serves = ((high - low) * self._scales).max(axis=1) <= _WIDEST_LEAF
             for axis, scale in enumerate(self._scales):
-                offsets = self._leaves.coordinates[axis].reshape(weights.shape)
-                np.multiply(offsets - centres[:, axis, None], scale, rows[:, axis])
-        rows[:, -1] = weights / unit
-        leaves, places = np.nonzero(~has_weight)
-        rows[leaves, :-1, places] = np.inf  # so that a filler is never the nearest
-        serves &= self._kernel.is_gaussian
-        serves &= weights.min(where=has_weight, initial=unit) >= _LIGHTEST_SINGLE * unit
-        return blocked.Singles(rows, centres, np.where(serves, _FARTHEST_SINGLE, -1.0), unit)
+                coordinates = self._leaves.coordinates[axis].reshape(weights.shape)
+                np.multiply(coordinates - centres[:, axis, None], scale, offsets[:, axis])
+            np.einsum("lar,lar->lr", offsets, offsets, out=rows[:, -2])
+        leaves, places = np.nonzero(weights == 0)  # fillers, which must not seem to be the nearest
+        rows[leaves, :, places] = rows[leaves, :, weights[leaves].argmax(axis=1)]
+        np.divide(weights, unit, rows[:, -1])
+        serves = self._kernel.is_gaussian and lightest >= _LIGHTEST_SINGLE * unit
+        radii = rows[:, -2].max(axis=1).astype(float) + (0.0 if serves else math.inf)
+        return blocked.Singles(rows, centres, radii, unit)
