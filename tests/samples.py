@@ -58,7 +58,8 @@ def assert_matches_plain_sum(model, X, queries, weights=None, **domain):
     exact = naive.log_density(X, queries, bandwidth, weights=weights, **domain)
     narrowest = np.diag(np.linalg.inv(model.bandwidth_matrix_)) ** -0.5
     is_near = naive.distance_to_rows(X, queries, narrowest) <= 4 / (1 + _is_skewed(model))
-    assert_promise(model.score_samples(queries), exact, is_near, X.shape[1])
+    is_blocked = X.shape[1] > 3 and len(X) > 10_000 and model.binning == "auto"
+    assert_promise(model.score_samples(queries), exact, is_near, 2 if is_blocked else X.shape[1])
 
 
 def _is_skewed(model):

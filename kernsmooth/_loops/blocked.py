@@ -37,8 +37,8 @@ LANES = 64
 _FARTHEST_OFFSET = 1e40  # in a moment, whose sixth power must be finite
 _FARTHEST = 1e300  # squared distances stop here, so that log densities stay finite
 _HEADROOM = 20.0  # by which the log of a term in float32 may exceed the shift
-# Squared radii of a leaf, up to which float32 gives the log of a kernel to about 1e-4: from products
-# with the query, and from differences, which take half as long again.
+# Squared radii of a leaf, up to which float32 gives the log of a kernel to about 1e-4: from
+# products with the query, and from differences, which take longer.
 _WIDEST_PRODUCTS, _WIDEST_DIFFERENCES = 400.0, 1e5
 _LOWEST_SHIFT = -5e5  # beyond it, float32 could miss a shift by more than the headroom allows
 _LOG2_E = 1 / math.log(2)

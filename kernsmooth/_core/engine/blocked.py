@@ -50,7 +50,7 @@ def first_state(rows: Integers, cutoffs: Floats | float = _LOWEST) -> Floats:
 
 
 class BlockedRows:
-    """Takes the place of a `Tree` of rows, with kernel weights that are right to about 1e-5."""
+    """Takes the place of a `Tree` of rows, with kernel weights that are right to about 1e-4."""
 
     def __init__(
         self, points: Floats, values: Floats, kernel: Kernel, scales: Floats, basis: Floats
