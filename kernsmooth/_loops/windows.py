@@ -22,6 +22,7 @@ from kernsmooth._loops.simd import (
 )
 
 LANES = 8
+BLOCK = 16  # cells that share a bounding box
 IDENTITY, LOGIT, LOG = range(3)
 # With a link, the channels that are summed. m is the model's mean, v its variance, b its cumulant.
 CURVATURE, MEAN, CUMULANT, SQUARED_CURVATURE, SQUARED_ERROR = range(5)
@@ -30,10 +31,12 @@ _LARGEST_PREDICTOR = 300.0  # twice this still has an exponential
 
 
 class Reach(NamedTuple):
-    """The cells, in order of their first feature, and the kernel."""
+    """The cells, in slabs along their first feature, and the kernel."""
 
     points: Floats  # (n_cells, n_features)
     channels: Floats  # (n_cells, n_channels); with a link: w, w y, w y**2, w**2
+    boxes: Floats  # (n_blocks, 2, n_features)
+    fronts: Floats  # (2, n_blocks): the least first feature from each on, the greatest up to it
     scales: Floats  # one over the bandwidth
     kernel: int
     depth: float  # a cell counts unless it weighs exp(-depth) of the nearest one
@@ -68,6 +71,22 @@ def _squared_distance(reach: Reach, cell: int, queries: Floats, query: int) -> V
         offset = _offset(reach, cell, queries, query, axis)
         squared += offset * offset
     return minimum(squared, 1e300)
+
+
+@step
+def _squared_gap(reach: Reach, block: int, queries: Floats, query: int) -> Vector:
+    squared = full8(0.0)
+    for axis in range(len(queries)):
+        place = _get(queries, axis, query)
+        gap = maximum(reach.boxes[block, 0, axis] - place, place - reach.boxes[block, 1, axis])
+        gap = maximum(gap, 0.0) * reach.scales[axis]
+        squared += gap * gap
+    return minimum(squared, 1e300)
+
+
+@step
+def _cells_of(reach: Reach, block: int) -> range:
+    return range(BLOCK * block, min(BLOCK * (block + 1), len(reach.points)))
 
 
 @step
@@ -116,25 +135,58 @@ def _link(reach: Reach, cell: int, link: int, eta: Vector, weight: Vector, out: 
     _set(out, SQUARED_ERROR, squared * error)
 
 
+@step
+def _add(
+    reach: Reach,
+    cell: int,
+    queries: Floats,
+    query: int,
+    weight: Vector,
+    recipe: Recipe,
+    link: int,
+    coefficients: Floats,
+    scratch: tuple[Floats, Floats, Floats],
+) -> None:
+    monomials, weighted, running = scratch
+    for row in range(1, len(recipe.monomials)):
+        offset = _offset(reach, cell, queries, query, recipe.monomials[row, 1])
+        offset = maximum(minimum(offset, 1e20), -1e20)
+        _set(monomials, row, _get(monomials, recipe.monomials[row, 0]) * offset)
+    if link == IDENTITY:
+        for channel in range(reach.channels.shape[1]):
+            _set(weighted, channel, weight * reach.channels[cell, channel])
+    else:
+        eta = full8(0.0)
+        for term in range(len(coefficients)):
+            eta += _get(coefficients, term, query) * _get(monomials, term)
+        _link(reach, cell, link, eta, weight, weighted)
+    for row in range(len(running)):
+        added = _get(weighted, recipe.sums[row, 0]) * _get(monomials, recipe.sums[row, 1])
+        _set(running, row, _get(running, row) + added)
+
+
 @loop
 def find_windows(
     reach: Reach, queries: Floats, starts: Integers, nearest: Floats, spans: Integers
 ) -> None:
-    """Each query's squared distance to the nearest cell, and the cells that each vector may reach.
+    """Each query's squared distance to the nearest cell, and the blocks that a vector may reach.
 
     `queries` has a row for each feature. The search goes outwards from the vector's start.
     """
     for vector in range(len(starts)):
         query, best = LANES * vector, full8(math.inf)
         for side in range(2):
-            cell, direction = starts[vector] - 1 + side, 2 * side - 1
-            while 0 <= cell < len(reach.points):
-                gap = maximum(_offset(reach, cell, queries, query, 0) * float(direction), 0.0)
+            block, direction = starts[vector] - side, 1 - 2 * side
+            while 0 <= block < len(reach.boxes):
+                gap = (reach.fronts[side, block] - _get(queries, 0, query)) * reach.scales[0]
+                gap = maximum(gap * float(direction), 0.0)
                 if smallest(minimum(gap * gap, 1e300) - _limit(reach, best)) > 0:
                     break
-                best = minimum(best, _squared_distance(reach, cell, queries, query))
-                cell += direction
-            spans[vector, side] = cell + 1 - side
+                if smallest(_squared_gap(reach, block, queries, query) - best) < 0:
+                    for cell in _cells_of(reach, block):
+                        best = minimum(best, _squared_distance(reach, cell, queries, query))
+                block += direction
+            spans[vector, 1 - side] = block + side
         store(nearest, query, best)
 
 
@@ -151,7 +203,7 @@ def sum_windows(
     sums: Floats,
 ) -> None:
     """Fill `sums[:, query]`. With a link, the predictor is the polynomial of `coefficients`."""
-    monomials, weighted, running = scratch
+    monomials, _, running = scratch
     _set(monomials, 0, full8(1.0))
     for vector in range(len(spans)):
         query = LANES * vector
@@ -159,25 +211,13 @@ def sum_windows(
         limit = _limit(reach, closest)
         for row in range(len(sums)):
             _set(running, row, full8(0.0))
-        for cell in range(spans[vector, 0], spans[vector, 1]):
-            squared = _squared_distance(reach, cell, queries, query)
-            if smallest(squared - limit) >= 0:
+        for block in range(spans[vector, 0], spans[vector, 1]):
+            if smallest(_squared_gap(reach, block, queries, query) - limit) > 0:
                 continue
-            weight = where(squared < limit, _weight(reach, squared, closest), 0.0)
-            for row in range(1, len(recipe.monomials)):
-                offset = _offset(reach, cell, queries, query, recipe.monomials[row, 1])
-                offset = maximum(minimum(offset, 1e20), -1e20)
-                _set(monomials, row, _get(monomials, recipe.monomials[row, 0]) * offset)
-            if link == IDENTITY:
-                for channel in range(reach.channels.shape[1]):
-                    _set(weighted, channel, weight * reach.channels[cell, channel])
-            else:
-                eta = full8(0.0)
-                for term in range(len(coefficients)):
-                    eta += _get(coefficients, term, query) * _get(monomials, term)
-                _link(reach, cell, link, eta, weight, weighted)
-            for row in range(len(sums)):
-                added = _get(weighted, recipe.sums[row, 0]) * _get(monomials, recipe.sums[row, 1])
-                _set(running, row, _get(running, row) + added)
+            for cell in _cells_of(reach, block):
+                squared = _squared_distance(reach, cell, queries, query)
+                if smallest(squared - limit) < 0:
+                    weight = where(squared < limit, _weight(reach, squared, closest), 0.0)
+                    _add(reach, cell, queries, query, weight, recipe, link, coefficients, scratch)
         for row in range(len(sums)):
             store(sums, row * sums.shape[1] + query, _get(running, row))

@@ -9,9 +9,9 @@ from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.regression.families import FAMILIES
 from kernsmooth._core.rules import standard_deviations
 from kernsmooth._core.selectors.density.choices import DENSITY_SELECTORS
-from kernsmooth._core.selectors.losses import by_deviance, ladder_anchor
 from kernsmooth._core.selectors.problem import Problem, Selector
 from kernsmooth._core.selectors.regression.choices import REGRESSION_SELECTORS
+from kernsmooth._core.selectors.regression.losses import by_deviance, ladder_anchor
 from kernsmooth._loops.jit import Floats
 
 FALLBACK_BANDWIDTH = 1.0  # for a constant feature; it is scikit-learn's default

@@ -29,10 +29,10 @@ Question = Callable[["LocalLikelihood", Windows, LocalPolynomials], list[Floats]
 
 # For one, two and three features: how many there are, at least, to a standard deviation of the
 # kernel and to the range of the bulk of the rows. Tested in tests/test_likelihood.py.
-_CELLS = ((10.0, 512), (4.0, 48), (2.5, 16))
-_NODES = ((4.0, 128), (3.0, 32), (2.0, 12))
-_ROUGH_KERNEL = (8.0, 2.0, 1.5)  # times as many, for a kernel with a kink or a jump
-_LEAST_WEIGHTS = (1e-7, 1e-6, 1e-5)  # of the kernel
+_CELLS = ((10.0, 512), (3.0, 48), (1.5, 16))
+_NODES = ((4.0, 128), (2.5, 32), (1.3, 12))
+_ROUGH_KERNEL = (8.0, 2.5, 2.0)  # times as many, for a kernel with a kink or a jump
+_LEAST_WEIGHTS = (1e-7, 1e-5, 1e-4)  # of the kernel
 _POOLED_STEP, _EXACT_STEP = 1e-2, 1e-6  # Newton's last, in standard errors; it leaves its square
 _FARTHEST = 1e6  # bandwidths outside the rows: from there the fit no longer changes
 _MOST_GROWTH = 4.0  # of a rate over the largest count: a polynomial's exponential can run away

@@ -18,10 +18,10 @@ from kernsmooth._loops.jit import Floats, Integers
 # For one, two and three features: the least number of cells to a bandwidth and to the data's range,
 # for the cells at which polynomials are fitted, and for those that they are fitted to.
 _CENTRES = ((2.2, 32), (1.4, 12), (1.0, 6))
-_ROWS = ((5.0, 256), (2.0, 32), (1.4, 12))
+_ROWS = ((5.0, 256), (2.0, 32), (1.0, 12))
 _BLOCKS = ((1.0, 2),) * 3  # and for those in which the noise is measured
 _FLAT_AROUND = 0.4  # of a period: this Gaussian's area is the period, so it has one parameter
-_LEAST_WEIGHT = 1e-4  # of the kernel
+_LEAST_WEIGHTS = (1e-4, 1e-4, 1e-3)  # of the kernel
 _TOLERANCE = 0.3  # of Newton's last step, in standard errors
 _MOST_UNDERSTATED = 3.0  # a block's dispersion, by chance
 _ROUNDING = 1e-9  # of the overall dispersion: the least local one
@@ -78,7 +78,8 @@ class Trials:
             fits = local_polynomials(windows, terms, self._family, _TOLERANCE)
             return np.vstack([fits.coefficients, fits.leverages * fits.freedom])
 
-        reach = reach_of(rows.points, rows.channels, GAUSSIAN, bandwidth, periods, _LEAST_WEIGHT)
+        level = _LEAST_WEIGHTS[min(len(bandwidth), MOST_BINNED_FEATURES) - 1]
+        reach = reach_of(rows.points, rows.channels, GAUSSIAN, bandwidth, periods, level)
         results = in_windows(reach, centres.cells.points, solve)
         return Trial(centres, bandwidth, terms, results[:-1], results[-1])
 

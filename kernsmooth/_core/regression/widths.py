@@ -15,7 +15,7 @@ from kernsmooth._core.kernels import GAUSSIAN
 from kernsmooth._core.ladder import rung_bandwidths
 from kernsmooth._core.regression.cells import summed
 from kernsmooth._core.regression.trials import Trial, Trials
-from kernsmooth._core.regression.windows import Windows, reach_of
+from kernsmooth._core.regression.windows import in_windows, reach_of
 from kernsmooth._loops.jit import Floats
 
 # Set by benchmarks/regression_adaptive.py.
@@ -87,6 +87,6 @@ def _summed_nearby(gains: Floats, trial: Trial, trials: Trials) -> Floats:
     pooled = summed(gains[None], parents)
     reach = reach_of(centres.points, pooled, GAUSSIAN, window, periods, 1e-3)
     moments = tuple(Moment(tuple(row)) for row in np.eye(n_features + 1, dtype=int)[:, 1:].tolist())
-    sums = Windows(reach, centres.points).sums(moments)[:, parents]
+    sums = in_windows(reach, centres.points, lambda windows: windows.sums(moments))[:, parents]
     offsets = (trials.cells.points - centres.points[parents]) / window
     return sums[0] + np.einsum("aq,qa->q", sums[1:], offsets)

@@ -11,6 +11,7 @@ from kernsmooth._core.kernels import Kernel
 from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops.jit import Floats, Integers, aligned_zeros
 from kernsmooth._loops.windows import (
+    BLOCK,
     IDENTITY,
     LANES,
     N_LINKED_CHANNELS,
@@ -20,7 +21,7 @@ from kernsmooth._loops.windows import (
     sum_windows,
 )
 
-_MOST_QUERIES, _PAIRS_PER_TASK = 2**12, 2**23  # few enough for the cache, and for Ctrl-C
+_MOST_QUERIES, _LEAST_QUERIES = 2**13, 2**6  # in a task, for Ctrl-C: windows grow with the features
 _NO_PERIODS = np.zeros(0)
 
 
@@ -43,9 +44,19 @@ def reach_of(
         copied = np.nonzero(is_near)[1]
         points, members = points[copied], members[copied]
         points[:, axis] = places[is_near]
-    order = np.argsort(points[:, 0], kind="stable")
-    channels = np.ascontiguousarray(channels.T[members[order]])
-    return Reach(points[order], channels, 1 / bandwidth, kernel.code, -math.log(level))
+    order = _in_columns(points, 1 / bandwidth)
+    points, channels = points[order], np.ascontiguousarray(channels.T[members[order]])
+    firsts = np.arange(0, len(points), BLOCK)
+    lows, highs = np.minimum.reduceat(points, firsts), np.maximum.reduceat(points, firsts)
+    fronts = [np.minimum.accumulate(lows[::-1, 0])[::-1], np.maximum.accumulate(highs[:, 0])]
+    layout = np.stack([lows, highs], axis=1), np.array(fronts)
+    return Reach(points, channels, *layout, 1 / bandwidth, kernel.code, -math.log(level))
+
+
+def _in_columns(points: Floats, scales: Floats) -> Integers:
+    """An order that runs along the last feature, through columns two bandwidths wide."""
+    columns = np.floor(points[:, :-1] * scales[:-1] / 2).T
+    return np.lexsort((*points.T, *columns[::-1]))
 
 
 class Windows:
@@ -54,7 +65,7 @@ class Windows:
     def __init__(self, reach: Reach, queries: Floats) -> None:
         self.reach, self.queries = reach, queries
         self._columns = _in_vectors(queries.T)
-        starts = reach.points[:, 0].searchsorted(self._columns[0, ::LANES])
+        starts = reach.fronts[1].searchsorted(self._columns[0, ::LANES])
         self._nearest = np.empty(self._columns.shape[1])
         self._spans = np.empty((len(starts), 2), np.int64)
         find_windows(reach, self._columns, starts, self._nearest, self._spans)
@@ -83,14 +94,12 @@ class Windows:
 
 def in_windows(reach: Reach, points: Floats, compute: Callable[[Windows], Floats]) -> Floats:
     """The rows that `compute` gives, from each distinct point once, in order and on threads."""
-    strips = np.floor(points[:, :-1] * reach.scales[:-1]).T
-    order = np.lexsort((*points.T, *strips[::-1]))
+    order = _in_columns(points, reach.scales)
     points = points[order]
     is_first = np.append(True, (points[1:] != points[:-1]).any(axis=1))
     distinct, places = points[is_first], np.empty_like(order)
     places[order] = is_first.cumsum() - 1
-    size = _PAIRS_PER_TASK // len(reach.points) if points.shape[1] > 1 else _MOST_QUERIES
-    tasks = spans(len(distinct), min(max(size, 4 * LANES), _MOST_QUERIES))
+    tasks = spans(len(distinct), max(_MOST_QUERIES >> 2 * (points.shape[1] - 1), _LEAST_QUERIES))
     parts = in_threads(lambda span: compute(Windows(reach, distinct[span])), tasks)
     return np.hstack(parts)[:, places]
 

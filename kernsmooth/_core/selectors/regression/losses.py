@@ -18,6 +18,7 @@ _MOST_NARROWING = (4.0, 2.0, 1.5)  # for one, two, and more features
 _WIDEST = 2.0  # times the range of the data
 _MOST_ROWS = 2**10  # that are scored, of more features than can be pooled
 _AKAIKE, _STEADY = 2.0, 3.0  # prices of a degree of freedom; the second is less noisy
+_FINEST_STEPS = (0.02, 0.17)  # of the log bandwidth, with one feature and with more, which are dear
 _CRITERIA = ("least_squares_cv", "gcv", "aicc")
 
 
@@ -61,14 +62,22 @@ def _search(
     price *= trials.dispersion(trials.fit(start, degree))[0].overall
     widest = np.maximum(trials.widest(_WIDEST), start)
 
+    step = _FINEST_STEPS[n_features > 1]
+    scores: dict[int, float] = {}
+
+    def bandwidth_at(n_steps: int) -> Floats:
+        return np.minimum(start * np.exp(n_steps * step), widest)
+
     def score(factor: Floats) -> float:
-        trial = trials.fit(np.minimum(start * factor, widest), degree)
-        fit = trial.at(points, trial.grid.parents)
-        dof = trials.dof(*fit).sum()
-        return -trials.loss(fit[0]).sum() / n_rows - price * dof / max(n_rows - dof - 1, 0.01)
+        if (n_steps := round(np.log(factor[0]) / step)) not in scores:
+            trial = trials.fit(bandwidth_at(n_steps), degree)
+            fit = trial.at(points, trial.grid.parents)
+            dof = trials.dof(*fit).sum()
+            penalty = price * dof / max(n_rows - dof - 1, 0.01)
+            scores[n_steps] = -trials.loss(fit[0]).sum() / n_rows - penalty
+        return scores[n_steps]
 
     lowest, highest = np.array([[1 / narrowing], [(widest / start).max()]])
-    results = maximise(score, np.ones(1), lowest, highest, n_steps=3).cv_results
-    assert results is not None
-    shrinkage = share ** (1 / (n_features + 4))
-    return np.minimum(start * results["bandwidth"], widest) * shrinkage, results["score"]
+    maximise(score, np.ones(1), lowest, highest, n_steps=3 if n_features == 1 else 1)
+    tried, shrinkage = sorted(scores), share ** (1 / (n_features + 4))
+    return shrinkage * np.array([*map(bandwidth_at, tried)]), np.array([scores[k] for k in tried])
