@@ -23,7 +23,9 @@ _OTHER_HEADROOM = (4.0, 2.0, 1.25)
 _ADAPTIVE_HEADROOM = (2.6, 1.5, 1.25)  # a local quadratic has finer bins to begin with
 # A skewed kernel bins the nodes a second time, for which they must be this much finer.
 _SKEW_HEADROOM = (1.0, 1.8, 2.2)
-_FINE_CROWD = (24, 128, 768)  # rows that take about as much memory as their tile would
+# Rows that take about as much memory as their tile would. With one feature, tiles are so small that
+# time counts for more: a pilot of few rows then finds nearly all of them.
+_FINE_CROWD = (4, 128, 768)
 
 
 @dataclass(frozen=True)
