@@ -8,8 +8,9 @@ import numpy as np
 from kernsmooth._core.conditional.curves import Curve, Smoother, pilot_of
 from kernsmooth._core.conditional.pooled import Pooled
 from kernsmooth._core.conditional.ranks import Ranks
+from kernsmooth._core.conditional.rows import Rows
 from kernsmooth._core.conditional.shape import Series, Shape, shape_of
-from kernsmooth._core.conditional.standardising import Rows, first_frame, next_frame
+from kernsmooth._core.conditional.standardising import first_frame, next_frame
 from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats
 
@@ -87,13 +88,13 @@ def continuous(
     few = pilot_of(replace(sample, responses=ends.T))
     assert few.responses is not None
     ranks, unadjusted = Ranks.of(few, smoother.domain), smoother._replace(adjust=1.0)
-    rows = Rows(few, ranks.at(few.points), few.responses.T)
+    rows = Rows.of(few, few.responses.T, ranks)
     frame = first_frame(rows, unadjusted, is_centred)
     frame = next_frame(frame, rows, unadjusted, is_centred)
     if len(few.points) < len(sample.points):
-        rows = Rows(sample, ranks.at(sample.points), ends)
+        rows = Rows.of(sample, ends, ranks)
         frame = frame.at(rows)
     frame = next_frame(frame, rows, smoother, is_centred)
-    residuals, distribution = frame.standardised(rows, smoother.adjust)
-    shape = shape_of(distribution.cdf(residuals), rows, smoother)
-    return Continuous(ranks, frame.location, frame.log_scale, distribution, shape)
+    residuals = frame.residuals(rows, smoother.adjust)
+    shape = shape_of(residuals, rows, smoother)
+    return Continuous(ranks, frame.location, frame.log_scale, residuals.pooled, shape)

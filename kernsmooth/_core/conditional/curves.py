@@ -24,6 +24,7 @@ from kernsmooth._loops.jit import Floats
 # A curve must explain this many times the noise for each degree of freedom, and this many more in
 # all; benchmarks/quantiles.py is the study.
 _PRICE, _ENTRY = 2.0, 5.0
+_STEPS = 2048  # over which a density is summed
 _MOST_LEVERAGE = 0.9  # a row that is alone in its window still leaves a finite residual
 
 
@@ -81,10 +82,9 @@ class Smoother(NamedTuple):
     weighting: str = "auto"
     adjust: float = 1.0
 
-    def robust(self, steps: Sample, degree: int, responses: Floats, credits: Floats) -> Smooth:
-        """A local polynomial, to `responses` with `credits`. The tame `steps` choose its width."""
+    def robust(self, steps: Sample, degree: int, rows: Sample, credits: Floats) -> Smooth:
+        """A local polynomial, to `rows` with `credits`. The tame `steps` choose its bandwidth."""
         settings, design_effect = self._chosen(steps, degree)
-        rows = replace(steps, responses=responses)
         credited = _with_weights(rows, credits if rows.weights is None else credits * rows.weights)
         return Smooth(Curve(_compact_fit(credited, settings)), rows, design_effect, credits)
 
@@ -126,14 +126,17 @@ class Smoother(NamedTuple):
 
 def smoothed_shares(values: Sample, bandwidth: float, places: Floats) -> Floats:
     """The distribution function of the values' kernel density estimate."""
-    settings = Settings(Scheme(GAUSSIAN), np.array([bandwidth]), 1.0, "relative", Domain.open(1))
-    fit = fitted(InMemory(values), settings)
-    return cast(BinnedDensity, fit.model).cdf(places)
+    low, high = values.points.min() - 6 * bandwidth, values.points.max() + 6 * bandwidth
+    edges, step = np.linspace(low, high, _STEPS + 1, retstep=True)
+    widths = np.array([max(bandwidth, float(step))])
+    fit = fitted(InMemory(values), Settings(Scheme(GAUSSIAN), widths, 1.0, "relative", Domain.open(1)))
+    masses = np.cumsum(np.exp(cast(BinnedDensity, fit.model).log_density(edges[1:, None] - step / 2)))
+    return np.interp(places, edges, np.append(0.0, masses / masses[-1]))
 
 
 def pilot_size(n_features: int) -> int:
     """Rows that are enough for a first look; fewer where each is summed directly."""
-    return 2**15 if n_features <= 3 else 2**12
+    return 2**13 if n_features <= 3 else 2**12
 
 
 def pilot_of(rows: Sample) -> Sample:

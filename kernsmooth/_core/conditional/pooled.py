@@ -57,18 +57,43 @@ class Pooled(NamedTuple):
         return self.scores.take(cells) + slopes * (places - cells), slopes
 
 
-def pooled(residuals: Floats, rows: Sample, n_independent: float, adjust: float) -> Pooled:
-    """From `residuals[end, row]`. Each row's weight is spread between its ends."""
+class Residuals(NamedTuple):
+    """The cells of a `Pooled` table in which rows' ends lie: a function of them is a look-up."""
+
+    pooled: Pooled
+    cells: Integers  # (n_ends, n_rows)
+
+    def middles(self) -> Floats:
+        """Of the cells."""
+        centre, unit, start, step, _ = self.pooled
+        return centre + unit * np.sinh(start + step * (np.arange(_CELLS) + 0.5))
+
+    def means(self, table: Floats) -> Floats:
+        """Between each row's ends, of a bounded function given for each cell."""
+        if len(self.cells) == 1:
+            return table.take(self.cells[0])
+        sums, (first, last) = np.cumsum(table), self.cells
+        return (sums.take(last) - sums.take(first) + table.take(first)) / (last - first + 1)
+
+
+def pooled(residuals: Floats, rows: Sample, n_independent: float, adjust: float) -> Residuals:
+    """From `residuals[end, row]`, which it overwrites. A row's weight is spread between its ends."""
     quartiles = quantiles(pilot_of(replace(rows, points=residuals.T)), np.array([0.25, 0.5, 0.75]))
     centre, unit = quartiles[1].mean(), max(np.ptp(quartiles), _LEAST_UNIT)
-    places = np.arcsinh((residuals - centre) / unit).clip(-_FARTHEST, _FARTHEST)
+    places = residuals  # in place, since a pass over many rows costs little more than its memory
+    places -= centre
+    places /= unit
+    np.arcsinh(places, out=places).clip(-_FARTHEST, _FARTHEST, out=places)
     edges = np.linspace(places.min() - _MARGIN, places.max() + _MARGIN, _CELLS + 1)
     step = (edges[-1] - edges[0]) / _CELLS
-    shares = _histogram(((places - edges[0]) / step).astype(np.int64), rows.weights)
+    places -= edges[0]
+    places /= step
+    cells = places.astype(np.int64)
+    shares = _histogram(cells, rows.weights)
     scores = 1.35 * edges  # a normal's quartiles are this far apart
     for _ in range(_PASSES):
         scores = _rescored(scores, shares, edges, n_independent, adjust)
-    return Pooled(float(centre), float(unit), float(edges[0]), float(step), scores)
+    return Residuals(Pooled(float(centre), float(unit), float(edges[0]), float(step), scores), cells)
 
 
 def _histogram(cells: Integers, weights: Floats | None) -> Floats:

@@ -6,14 +6,15 @@ bandwidth of its own, and most often none stands out from the noise.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from itertools import count, islice
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from kernsmooth._core.conditional.curves import Curve, Smoother
-from kernsmooth._core.conditional.standardising import Rows
+from kernsmooth._core.conditional.pooled import Residuals
+from kernsmooth._core.conditional.rows import Rows
 from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops.jit import Floats, frozen
 from kernsmooth._loops.series import integrate_series, invert_series
@@ -67,23 +68,16 @@ class Shape(NamedTuple):
         return Series(2 * np.cos(angles), coefficients.reshape(len(angles), len(ranks)), self.floor)
 
 
-def shape_of(shares: Floats, rows: Rows, smoother: Smoother) -> Shape:
-    """From the pooled `shares[end, row]`."""
+def shape_of(residuals: Residuals, rows: Rows, smoother: Smoother) -> Shape:
     terms: dict[int, Curve] = {}
-    for order, cosines in enumerate(islice(_mean_cosines(shares), _MOST_ORDER), 1):
-        term = smoother.evident(rows.at_ranks(cosines), level=0.0).curve
+    shares = special.ndtr(residuals.pooled.scores)
+    middles, widths = (shares[1:] + shares[:-1]) / 2, np.diff(shares)
+    for order in range(1, _MOST_ORDER + 1):
+        cosines = np.cos(order * math.pi * middles) * np.sinc(order * widths / 2)  # cells' means
+        term = smoother.evident(rows.at_ranks(residuals.means(cosines)), level=0.0).curve
         if term.fit is not None:
             terms[order] = term
         elif order >= max(terms, default=0) + _PATIENCE:
             break
     # Rows cannot tell a density below their own noise from none.
     return Shape(terms, rows.sample.totals.n_effective**-0.5)
-
-
-def _mean_cosines(shares: Floats) -> Iterator[Floats]:
-    """cos(order * pi * u) for each order from 1, averaged between each row's ends."""
-    first = np.cos(math.pi * shares.mean(axis=0))
-    previous, cosines = np.ones(len(first)), first
-    for order in count(1):
-        yield cosines * np.sinc(order * (shares[1] - shares[0]) / 2) if len(shares) > 1 else cosines
-        previous, cosines = cosines, 2 * first * cosines - previous

@@ -12,31 +12,17 @@ import numpy as np
 from scipy import linalg, optimize
 
 from kernsmooth._core.conditional.curves import Curve, Smoother
-from kernsmooth._core.conditional.pooled import Pooled, pooled
+from kernsmooth._core.conditional.pooled import Pooled, Residuals, pooled
+from kernsmooth._core.conditional.rows import Rows
 from kernsmooth._core.rules import quantiles
-from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats
 
 # benchmarks/quantiles.py is the study for these.
 _KNOTS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])  # the shares at which ramps meet
 _RIDGE = 10.0  # rows
 _NODES = (np.arange(500) + 0.5) / 500
-_WITHIN_STEP = (np.arange(5) + 0.5) / 5
+_LEAST_CREDIT = 1e-100
 _LEAST_SCALE = 1e-9  # of the response's spread, for when it has no noise
-
-
-class Rows(NamedTuple):
-    """Training rows, at their points and at their ranks."""
-
-    sample: Sample
-    ranks: Floats
-    ends: Floats  # of each rounded response's step, (2, n_rows); else the responses, (1, n_rows)
-
-    def at_points(self, responses: Floats) -> Sample:
-        return replace(self.sample, responses=responses)
-
-    def at_ranks(self, responses: Floats) -> Sample:
-        return replace(self.sample, points=self.ranks, responses=responses)
 
 
 class Frame(NamedTuple):
@@ -45,18 +31,18 @@ class Frame(NamedTuple):
     location: Curve
     log_scale: Curve  # along the ranks
     locations: Floats
-    log_scales: Floats
+    log_scales: Floats  # of the batches
     design_effect: float
 
     def at(self, rows: Rows) -> "Frame":
         locations, log_scales = self.location.at(rows.sample.points), self.log_scale.at(rows.ranks)
         return self._replace(locations=locations, log_scales=log_scales)
 
-    def standardised(self, rows: Rows, adjust: float = 1.0) -> tuple[Floats, Pooled]:
-        """The residuals of the rows' ends, and their distribution."""
-        residuals = (rows.ends - self.locations) * np.exp(-self.log_scales)
+    def residuals(self, rows: Rows, adjust: float = 1.0) -> Residuals:
+        residuals = rows.ends - self.locations
+        residuals *= rows.spread(np.exp(-self.log_scales))
         n_independent = rows.sample.totals.n_effective / self.design_effect
-        return residuals, pooled(residuals, rows.sample, n_independent, adjust)
+        return pooled(residuals, rows.sample, n_independent, adjust)
 
 
 def first_frame(rows: Rows, smoother: Smoother, is_centred: bool) -> Frame:
@@ -67,7 +53,8 @@ def first_frame(rows: Rows, smoother: Smoother, is_centred: bool) -> Frame:
         low, centre, high = _quantiles(middles, rows, [0.02, 0.5, 0.98])
         clipped = middles.clip(low, high)
         credits = _credits(clipped - centre, middles - centre, clipped != middles)
-        smooth = smoother.robust(rows.at_points(clipped), 1, middles, credits)
+        pulls = replace(rows.sample, responses=middles)
+        smooth = smoother.robust(rows.at_points(clipped), 1, pulls, credits)
         location, locations = smooth.curve, smooth.left_out()
     sizes = np.abs(rows.ends - locations).mean(axis=0)
     least = max(0.2 * _quantiles(sizes, rows, [0.5])[0], _LEAST_SCALE)
@@ -76,20 +63,21 @@ def first_frame(rows: Rows, smoother: Smoother, is_centred: bool) -> Frame:
 
 
 def next_frame(frame: Frame, rows: Rows, smoother: Smoother, is_centred: bool) -> Frame:
-    residuals, distribution = frame.standardised(rows)
-    knots, *scores = _scores(distribution, rows.sample.totals.n_effective / frame.design_effect)
-    if len(residuals) > 1:
-        residuals = residuals[0] + np.outer(_WITHIN_STEP, residuals[1] - residuals[0])
-    shifts, stretches = (np.interp(residuals, knots, score).mean(axis=0) for score in scores)
+    residuals = frame.residuals(rows)
+    knots, *scores = _scores(residuals.pooled, rows.sample.totals.n_effective / frame.design_effect)
+    middles = residuals.middles()
+    shifts, stretches = (np.interp(middles, knots, score) for score in scores)
     location, locations = frame.location, frame.locations
     if not is_centred:
-        is_far = (residuals[-1] < knots[0]) | (residuals[0] > knots[-1])
-        credits = _credits(shifts, residuals.mean(axis=0) - knots[len(knots) // 2], is_far)
-        shifts *= np.exp(frame.log_scales)
-        steps, degree = rows.at_points(locations + shifts), 2 if rows.sample.n_features <= 2 else 1
-        smooth = smoother.robust(steps, degree, locations + shifts / credits, credits)
+        is_far = (middles < knots[0]) | (middles > knots[-1])
+        credits = residuals.means(_credits(shifts, middles - np.median(knots), is_far))
+        moves = residuals.means(shifts) * rows.spread(np.exp(frame.log_scales))
+        pulls = replace(rows.sample, responses=locations + moves / credits)
+        degree = 2 if pulls.n_features <= 2 else 1
+        smooth = smoother.robust(rows.at_points(locations + moves), degree, pulls, credits)
         location, locations = smooth.curve, smooth.left_out()
-    logs = smoother.evident(rows.at_ranks(frame.log_scales + stretches))
+    steps = rows.at_ranks(residuals.means(stretches))
+    logs = smoother.evident(replace(steps, responses=frame.log_scales + steps.responses))
     return Frame(location, logs.curve, locations, logs.left_out(), logs.design_effect)
 
 
@@ -98,7 +86,7 @@ def _credits(steps: Floats, distances: Floats, is_far: np.ndarray) -> Floats:
 
     Clipped steps would never reach a thin tail that the last curve missed; weights do at once.
     """
-    return np.divide(steps, distances, out=np.ones(len(steps)), where=is_far).clip(1e-100, 1.0)
+    return np.divide(steps, distances, out=np.ones(len(steps)), where=is_far).clip(_LEAST_CREDIT, 1.0)
 
 
 def _scores(distribution: Pooled, n_rows: float) -> tuple[Floats, Floats, Floats]:
