@@ -270,7 +270,7 @@ def test_bad_levels_are_refused(levels):
 
 
 def test_the_series_loops_match_plain_numpy():
-    rng, nodes, fine = np.random.default_rng(0), np.linspace(0, 1, 33), np.linspace(0, 1, 32_001)
+    rng, nodes, fine = np.random.default_rng(0), np.linspace(0, 1, 32), np.linspace(0, 1, 31_001)
     series = Series(np.cos(np.pi * np.outer([1, 2, 7], nodes)), rng.normal(size=(3, 20)), 0.05)
     shares = rng.random(20)
     found, inverses = series.cdf_and_density(shares), series.quantiles(LEVELS[None])

@@ -1,12 +1,13 @@
 """Distributions on (0, 1) whose density is 1 plus a series, raised to a floor and rescaled.
 
-`basis[term, node]` is given at even nodes, between which the density is straight. Each place has
-its own `coefficients[term, place]`.
+`basis[term, node]` is given at a multiple of eight even nodes, between which the density is
+straight. Each place has its own `coefficients[term, place]`.
 """
 
 import math
 
 from kernsmooth._loops.jit import Floats, loop, step
+from kernsmooth._loops.simd import full8, load8, maximum, store, total, where
 
 
 @step
@@ -14,14 +15,11 @@ def _tabulate(
     basis: Floats, coefficients: Floats, place: int, floor: float, heights: Floats, areas: Floats
 ) -> float:
     """The density at the nodes and the area before each, in cells; returns the whole area."""
-    for node in range(len(heights)):
-        heights[node] = 1.0
-    for term in range(len(basis)):
-        coefficient, values = coefficients[term, place], basis[term]
-        for node in range(len(heights)):
-            heights[node] += coefficient * values[node]
-    for node in range(len(heights)):
-        heights[node] = max(heights[node], floor)
+    for at in range(0, len(heights), 8):
+        height = full8(1.0)
+        for term in range(len(basis)):
+            height += coefficients[term, place] * load8(basis[term], at)
+        store(heights, at, maximum(height, floor))
     area = areas[0] = 0.0
     for node in range(1, len(heights)):
         area += (heights[node - 1] + heights[node]) / 2
@@ -54,9 +52,10 @@ def invert_series(
     for place in range(len(levels)):
         whole = _tabulate(basis, coefficients, place, floor, heights, areas)
         for k in range(levels.shape[1]):
-            area, cell = levels[place, k] * whole, 0
-            for node in range(1, n_cells):
-                cell += areas[node] <= area
+            area, passed = levels[place, k] * whole, full8(0.0)
+            for at in range(0, len(areas), 8):
+                passed += where(area < load8(areas, at), 0.0, 1.0)
+            cell = min(int(total(passed)), n_cells) - 1
             rest, height = area - areas[cell], heights[cell]
             square = height * height + 2 * rest * (heights[cell + 1] - height)
             within = 2 * rest / (height + math.sqrt(max(square, 0.0)))

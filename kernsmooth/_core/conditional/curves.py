@@ -11,6 +11,7 @@ from kernsmooth._core.description.evidence import Evidence
 from kernsmooth._core.description.noise import noise_of, reads_weights
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.engine.accuracy import Scheme
+from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
 from kernsmooth._core.fitting.fit import Fit, fitted
 from kernsmooth._core.fitting.packing import pack_fit, unpack_fit
 from kernsmooth._core.fitting.partitions import InMemory
@@ -24,6 +25,7 @@ from kernsmooth._loops.jit import Floats
 # A curve must explain this many times the noise for each degree of freedom, and this many more in
 # all; benchmarks/quantiles.py is the study.
 _PRICE, _ENTRY = 2.0, 5.0
+_PILOT_ROWS = (2**13, 2**11)
 _STEPS = 2048  # over which a density is summed
 _MOST_LEVERAGE = 0.9  # a row that is alone in its window still leaves a finite residual
 
@@ -64,11 +66,12 @@ class Smooth(NamedTuple):
     rows: Sample
     design_effect: float
     credits: Floats | float = 1.0  # by which the rows' weights were multiplied
+    explained: float = 0.0  # the mean square of the regression's departure from the level
 
     def left_out(self) -> Floats:
         """The curve at its rows, each without its own response unless they are very many."""
         curve, rows = self.curve, self.rows
-        if curve.fit is None or len(rows.points) > pilot_size(rows.n_features):
+        if curve.fit is None or are_many(rows):
             return curve.at(rows.points)
         values, leverages = _regression(curve.fit).fit_and_leverage(rows.points)
         own = own_shares(rows, leverages * self.credits * self.design_effect)
@@ -104,7 +107,7 @@ class Smoother(NamedTuple):
         if explained > noise * (_PRICE * dof_share + entry):
             trust = 1 - noise * dof_share / explained
             curve = Curve(fit, level, trust, (values.min(), values.max()))
-        return Smooth(curve, rows, design_effect)
+        return Smooth(curve, rows, design_effect, explained=explained)
 
     def as_read(self, rows: Sample) -> Sample:
         """With whole weights read as the regressor would read them."""
@@ -129,20 +132,24 @@ def smoothed_shares(values: Sample, bandwidth: float, places: Floats) -> Floats:
     low, high = values.points.min() - 6 * bandwidth, values.points.max() + 6 * bandwidth
     edges, step = np.linspace(low, high, _STEPS + 1, retstep=True)
     widths = np.array([max(bandwidth, float(step))])
-    fit = fitted(InMemory(values), Settings(Scheme(GAUSSIAN), widths, 1.0, "relative", Domain.open(1)))
-    masses = np.cumsum(np.exp(cast(BinnedDensity, fit.model).log_density(edges[1:, None] - step / 2)))
+    fit = fitted(
+        InMemory(values), Settings(Scheme(GAUSSIAN), widths, 1.0, "relative", Domain.open(1))
+    )
+    masses = np.cumsum(
+        np.exp(cast(BinnedDensity, fit.model).log_density(edges[1:, None] - step / 2))
+    )
     return np.interp(places, edges, np.append(0.0, masses / masses[-1]))
 
 
-def pilot_size(n_features: int) -> int:
-    """Rows that are enough for a first look; fewer where each is summed directly."""
-    return 2**13 if n_features <= 3 else 2**12
+def are_many(rows: Sample) -> bool:
+    """Whether a quarter of the rows is plenty for a first look. Direct sums grow dear sooner."""
+    return len(rows.points) > 4 * _PILOT_ROWS[rows.n_features > MOST_BINNED_FEATURES]
 
 
 def pilot_of(rows: Sample) -> Sample:
     """The rows, or a random few of many, with totals of their own."""
-    n_rows, size = len(rows.points), pilot_size(rows.n_features)
-    return rows if n_rows <= size else rows_of(rows, random_rows(n_rows, size))
+    size = _PILOT_ROWS[rows.n_features > MOST_BINNED_FEATURES]
+    return rows_of(rows, random_rows(len(rows.points), size)) if are_many(rows) else rows
 
 
 def rows_of(rows: Sample, picks: np.ndarray | slice) -> Sample:

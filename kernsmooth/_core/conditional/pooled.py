@@ -93,7 +93,9 @@ def pooled(residuals: Floats, rows: Sample, n_independent: float, adjust: float)
     scores = 1.35 * edges  # a normal's quartiles are this far apart
     for _ in range(_PASSES):
         scores = _rescored(scores, shares, edges, n_independent, adjust)
-    return Residuals(Pooled(float(centre), float(unit), float(edges[0]), float(step), scores), cells)
+    return Residuals(
+        Pooled(float(centre), float(unit), float(edges[0]), float(step), scores), cells
+    )
 
 
 def _histogram(cells: Integers, weights: Floats | None) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from kernsmooth._core.conditional.ranks import Ranks
 from kernsmooth._core.sample import Sample, weighted_sample
+from kernsmooth._loops.dealing import deal
 from kernsmooth._loops.jit import Floats, Integers
 
 _MANY_ROWS = 2**16
@@ -51,7 +52,7 @@ class Rows(NamedTuple):
 def _dealt(ranks: Floats) -> Integers:
     cells = (ranks * (_CELLS / (ranks.max() or 1.0))).astype(np.int64)
     counts = np.bincount(cells)
-    n_hands = np.maximum((counts * (_BATCHES / len(ranks))).round(), counts > 0).astype(np.int64)
-    firsts = np.cumsum(n_hands) - n_hands
-    lots = np.random.default_rng(0).random(len(ranks))
-    return firsts.take(cells) + (lots * n_hands.take(cells)).astype(np.int64)
+    n_batches = np.maximum((counts * (_BATCHES / len(ranks))).round(), counts > 0)
+    firsts = np.append(0, np.cumsum(n_batches)).astype(np.int64)
+    deal(cells, firsts, firsts.copy())
+    return cells

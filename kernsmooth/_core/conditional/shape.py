@@ -21,7 +21,8 @@ from kernsmooth._loops.series import integrate_series, invert_series
 
 _MOST_ORDER = 32
 _PATIENCE = 4  # orders without a term end the series; symmetry alone removes every other one
-_CELLS_PER_ORDER, _LEAST_CELLS = 4, 32
+_LEAST_FELT = 1e-3  # so do terms that move the distribution function by less, in root mean square
+_NODES_PER_ORDER, _FEWEST_NODES = 4, 32
 _ROWS_PER_TASK = 2**15
 
 
@@ -62,22 +63,25 @@ class Shape(NamedTuple):
     floor: float  # of the density, where the series dips below it
 
     def at(self, ranks: Floats) -> Series:
-        n_cells = max(_CELLS_PER_ORDER * max(self.terms, default=0), _LEAST_CELLS)
-        angles = np.outer(list(self.terms), np.linspace(0, math.pi, n_cells + 1))
+        n_nodes = max(_NODES_PER_ORDER * max(self.terms, default=0), _FEWEST_NODES)
+        angles = np.outer(list(self.terms), np.linspace(0, math.pi, n_nodes + -n_nodes % 8))
         coefficients = np.array([term.at(ranks) for term in self.terms.values()])
         return Series(2 * np.cos(angles), coefficients.reshape(len(angles), len(ranks)), self.floor)
 
 
 def shape_of(residuals: Residuals, rows: Rows, smoother: Smoother) -> Shape:
     terms: dict[int, Curve] = {}
+    last_felt = 0
     shares = special.ndtr(residuals.pooled.scores)
     middles, widths = (shares[1:] + shares[:-1]) / 2, np.diff(shares)
     for order in range(1, _MOST_ORDER + 1):
         cosines = np.cos(order * math.pi * middles) * np.sinc(order * widths / 2)  # cells' means
-        term = smoother.evident(rows.at_ranks(residuals.means(cosines)), level=0.0).curve
-        if term.fit is not None:
-            terms[order] = term
-        elif order >= max(terms, default=0) + _PATIENCE:
+        smooth = smoother.evident(rows.at_ranks(residuals.means(cosines)), level=0.0)
+        if smooth.curve.fit is not None:
+            terms[order] = smooth.curve
+            if math.sqrt(2 * smooth.explained) / (math.pi * order) > _LEAST_FELT:
+                last_felt = order
+        if order >= last_felt + _PATIENCE:
             break
     # Rows cannot tell a density below their own noise from none.
     return Shape(terms, rows.sample.totals.n_effective**-0.5)

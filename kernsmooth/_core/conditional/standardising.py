@@ -86,7 +86,9 @@ def _credits(steps: Floats, distances: Floats, is_far: np.ndarray) -> Floats:
 
     Clipped steps would never reach a thin tail that the last curve missed; weights do at once.
     """
-    return np.divide(steps, distances, out=np.ones(len(steps)), where=is_far).clip(_LEAST_CREDIT, 1.0)
+    return np.divide(steps, distances, out=np.ones(len(steps)), where=is_far).clip(
+        _LEAST_CREDIT, 1.0
+    )
 
 
 def _scores(distribution: Pooled, n_rows: float) -> tuple[Floats, Floats, Floats]:
