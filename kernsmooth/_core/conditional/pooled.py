@@ -17,9 +17,9 @@ from kernsmooth._core.sample import Sample, weighted_sample
 from kernsmooth._loops.jit import Floats, Integers
 
 _CELLS = 2048
-_PASSES = 3
-_WIDTH = 1.5  # of the kernel, times n ** -0.2; benchmarks/quantiles.py is the study
-_HEAD_START = 80  # rows added to that n, with which intervals keep their coverage from 20 rows up
+_PASSES = 2  # one blurs a sharp edge, and three leave the shape too little between two modes
+_WIDTH = 1.5  # of the kernel, times n ** -0.25; benchmarks/quantiles.py is the study
+_HEAD_START = 20  # rows added to that n, with which intervals keep their coverage from 20 rows up
 _LEAST_UNIT = 1e-3  # of the residuals' scale, for when most of them are equal
 _MARGIN, _FARTHEST = 3.0, 30.0  # of the table, beyond the rows and in all
 # One row's worth of weight has tails like Student's t with this many degrees of freedom.
@@ -111,7 +111,7 @@ def _histogram(cells: Integers, weights: Floats | None) -> Floats:
 
 def _rescored(scores: Floats, shares: Floats, edges: Floats, n: float, adjust: float) -> Floats:
     """Normal scores at the cells' `edges`, from smoothing their `shares` along the old `scores`."""
-    middles, width = (scores[1:] + scores[:-1]) / 2, adjust * _WIDTH * (n + _HEAD_START) ** -0.2
+    middles, width = (scores[1:] + scores[:-1]) / 2, adjust * _WIDTH * (n + _HEAD_START) ** -0.25
     # Drawing the rows together takes away the variance that the kernel adds.
     mean = middles @ shares
     shrunk = mean + (middles - mean) / math.sqrt(1 + width**2)

@@ -19,9 +19,9 @@ from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops.jit import Floats, frozen
 from kernsmooth._loops.series import integrate_series, invert_series
 
-_MOST_ORDER = 32
+_MOST_ORDER = 48
 _PATIENCE = 4  # orders without a term end the series; symmetry alone removes every other one
-_LEAST_FELT = 1e-3  # so do terms that move the distribution function by less, in root mean square
+_LEAST_FELT = 5e-4  # so do terms that move the distribution function by less, in root mean square
 _NODES_PER_ORDER, _FEWEST_NODES = 4, 32
 _ROWS_PER_TASK = 2**15
 

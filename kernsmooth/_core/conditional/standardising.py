@@ -67,18 +67,18 @@ def next_frame(frame: Frame, rows: Rows, smoother: Smoother, is_centred: bool) -
     knots, *scores = _scores(residuals.pooled, rows.sample.totals.n_effective / frame.design_effect)
     middles = residuals.middles()
     shifts, stretches = (np.interp(middles, knots, score) for score in scores)
-    location, locations = frame.location, frame.locations
-    if not is_centred:
+    moves = residuals.means(shifts) * rows.spread(np.exp(frame.log_scales))
+    steps = rows.at_points(frame.locations + moves)
+    if is_centred:  # the errors of a mean show where a sharp edge tells the location far better
+        location = smoother.evident(steps, level=0.0)
+    else:
         is_far = (middles < knots[0]) | (middles > knots[-1])
         credits = residuals.means(_credits(shifts, middles - np.median(knots), is_far))
-        moves = residuals.means(shifts) * rows.spread(np.exp(frame.log_scales))
-        pulls = replace(rows.sample, responses=locations + moves / credits)
-        degree = 2 if pulls.n_features <= 2 else 1
-        smooth = smoother.robust(rows.at_points(locations + moves), degree, pulls, credits)
-        location, locations = smooth.curve, smooth.left_out()
+        pulls = replace(rows.sample, responses=frame.locations + moves / credits)
+        location = smoother.robust(steps, 2 if pulls.n_features <= 2 else 1, pulls, credits)
     steps = rows.at_ranks(residuals.means(stretches))
     logs = smoother.evident(replace(steps, responses=frame.log_scales + steps.responses))
-    return Frame(location, logs.curve, locations, logs.left_out(), logs.design_effect)
+    return Frame(location.curve, logs.curve, location.left_out(), logs.left_out(), logs.design_effect)
 
 
 def _credits(steps: Floats, distances: Floats, is_far: np.ndarray) -> Floats:
