@@ -195,7 +195,7 @@ def test_shares_with_counts_are_their_rows(bandwidth):
     assert np.median(their_errors / errors) == pytest.approx(1, abs=0.2)
 
 
-@losses
+@pytest.mark.parametrize("loss", ["bisquare", "poisson"])
 @selectors
 def test_prediction_intervals_hold_new_responses(loss, bandwidth):
     model = Regressor(loss=loss, bandwidth=bandwidth).fit(*drawn(loss, 3000))

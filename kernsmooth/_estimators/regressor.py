@@ -20,8 +20,8 @@ from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.grids import on_grid
 from kernsmooth._core.regression.adaptive import AdaptiveRegression
 from kernsmooth._core.regression.base import Regression
-from kernsmooth._core.regression.families import BINOMIAL, FAMILIES, POISSON
-from kernsmooth._core.regression.intervals import answer_interval, score_interval, student_interval
+from kernsmooth._core.regression.families import FAMILIES
+from kernsmooth._core.regression.intervals import score_interval, student_interval
 from kernsmooth._core.regression.losses import LOSSES
 from kernsmooth._core.regression.polynomial import MOST_TERMS, n_terms
 from kernsmooth._estimators.binned import BinnedEstimator
@@ -210,7 +210,7 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         kind : {"confidence", "prediction"}, default="confidence"
             A confidence interval is for the smoother's expectation: it leaves out the smoother's
             bias. A prediction interval is for a new response, and follows the spread and skew of
-            the residuals nearby; with "poisson" its ends are counts.
+            the residuals nearby; with "poisson" its ends are counts. "log_loss" has none.
 
         Returns
         -------
@@ -333,16 +333,16 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         return student_interval(fit, variance, dof, coverage)
 
     def _for_new_responses(self, points: Floats, coverage: float) -> Floats:
-        family, rows = FAMILIES.get(self._fit.settings.loss), self._fit.record.subsample.rows
-        if family is BINOMIAL and self._fit.is_yes_or_no:
-            return answer_interval(self._student_or_score(points, coverage, False), coverage)
-        ends = prediction_interval(self._model, rows, points, coverage, family is POISSON)
-        if ends is None:  # there are too few residuals to show their distribution
-            return self._student_or_score(points, coverage, True)
-        if family is not POISSON and coverage > 0.5:  # a response is no surer than its mean
-            lows, highs = self._student_or_score(points, coverage, False).T
-            ends = np.column_stack([np.minimum(ends[:, 0], lows), np.maximum(ends[:, 1], highs)])
-        return ends.clip(0, 1) if family is BINOMIAL else ends
+        loss = self._fit.settings.loss
+        if loss == "log_loss":
+            raise ValueError(
+                "A yes-or-no response has no prediction interval, so loss='log_loss' takes only "
+                "kind='confidence'. The chance of a yes is what predict gives."
+            )
+        rows = replace(self._fit.record.subsample.rows, totals=self._totals)
+        ends = prediction_interval(self._model, rows, points, coverage, loss == "poisson")
+        # Without enough residuals to show their distribution, the noise is taken to be normal.
+        return self._student_or_score(points, coverage, True) if ends is None else ends
 
     def _required(self, y: ArrayLike | None) -> ArrayLike:
         if y is None:

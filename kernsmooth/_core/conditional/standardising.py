@@ -78,7 +78,9 @@ def next_frame(frame: Frame, rows: Rows, smoother: Smoother, is_centred: bool) -
         location = smoother.robust(steps, 2 if pulls.n_features <= 2 else 1, pulls, credits)
     steps = rows.at_ranks(residuals.means(stretches))
     logs = smoother.evident(replace(steps, responses=frame.log_scales + steps.responses))
-    return Frame(location.curve, logs.curve, location.left_out(), logs.left_out(), logs.design_effect)
+    return Frame(
+        location.curve, logs.curve, location.left_out(), logs.left_out(), logs.design_effect
+    )
 
 
 def _credits(steps: Floats, distances: Floats, is_far: np.ndarray) -> Floats:

@@ -27,9 +27,3 @@ def score_interval(fits: Floats, variances: Floats, family: Family, coverage: fl
     highs = (fits + stretch / 2 + radius) / leading
     lows = fits / highs * fits / leading  # from the product of the roots, which loses no digits
     return np.column_stack([lows, np.minimum(highs, family.largest_response)])
-
-
-def answer_interval(chances: Floats, coverage: float) -> Floats:
-    """For a new yes or no: the interval of its chance, out to each answer that is not too rare."""
-    (lows, highs), rare = chances.T, (1 - coverage) / 2
-    return np.column_stack([lows * (1 - lows < rare), np.where(highs < rare, highs, 1.0)])
