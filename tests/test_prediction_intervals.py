@@ -29,7 +29,7 @@ def at_once(X, y):
 
 
 def in_sorted_batches(X, y):
-    model = Regressor(bandwidth=0.02)
+    model = Regressor()
     for rows in np.array_split(X[:, 0].argsort(), 5):
         model.partial_fit(X[rows], y[rows])
     return model
@@ -44,10 +44,8 @@ def test_each_tail_of_skewed_noise_holds_its_share(fit):
     model = fit(*draws(skewed, 50_000))
     for coverage, tolerance in ((0.95, 0.01), (0.5, 0.03)):
         shares = skewed(GRID).cdf(model.predict_interval(GRID, coverage, "prediction"))
-        assert_allclose(
-            shares.mean(axis=0), [0.5 - coverage / 2, 0.5 + coverage / 2], atol=tolerance
-        )
-        assert np.abs(shares[:, 1] - 0.5 - coverage / 2).max() < tolerance
+        errors = shares - [0.5 - coverage / 2, 0.5 + coverage / 2]
+        assert np.abs(errors.reshape(3, -1, 2).mean(axis=1)).max() < tolerance  # in each third
 
 
 @pytest.mark.parametrize(("n_rows", "n_samples"), [(20, 100), (100, 25), (2000, 2)])

@@ -94,7 +94,9 @@ def continuous(
     if len(few.points) < len(sample.points):
         rows = Rows.of(sample, ends, ranks)
         frame = frame.at(rows)
-    frame = next_frame(frame, rows, smoother, is_centred)
+    # With very many rows or several features, adapting costs more time than it saves error.
+    adapts = rows.owners is None and sample.n_features == 1
+    frame = next_frame(frame, rows, smoother, is_centred, adapts)
     residuals = frame.residuals(rows, smoother.adjust)
-    shape = shape_of(residuals, rows, smoother)
+    shape = shape_of(residuals, rows, smoother, frame.design_effect)
     return Continuous(ranks, frame.location, frame.log_scale, residuals.pooled, shape)

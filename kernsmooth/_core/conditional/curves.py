@@ -17,7 +17,7 @@ from kernsmooth._core.fitting.packing import pack_fit, unpack_fit
 from kernsmooth._core.fitting.partitions import InMemory
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.kernels import GAUSSIAN
-from kernsmooth._core.regression.model import LocalRegression
+from kernsmooth._core.regression.base import Regression
 from kernsmooth._core.sample import Sample, weighted_sample
 from kernsmooth._core.subsample import Subsample, random_rows
 from kernsmooth._loops.jit import Floats
@@ -85,18 +85,33 @@ class Smoother(NamedTuple):
     weighting: str = "auto"
     adjust: float = 1.0
 
-    def robust(self, steps: Sample, degree: int, rows: Sample, credits: Floats) -> Smooth:
+    def robust(
+        self,
+        steps: Sample,
+        degree: int,
+        rows: Sample,
+        credits: Floats,
+        design_effect: float | None = None,
+    ) -> Smooth:
         """A local polynomial, to `rows` with `credits`. The tame `steps` choose its bandwidth."""
-        settings, design_effect = self._chosen(steps, degree)
-        credited = _with_weights(rows, credits if rows.weights is None else credits * rows.weights)
-        return Smooth(Curve(_compact_fit(credited, settings)), rows, design_effect, credits)
+        chosen = self._selected(steps, degree)
+        curve = Curve(_compact_fit(_credited(rows, credits), chosen))
+        return Smooth(curve, rows, design_effect or chosen.noise.design_effect, credits)
 
-    def evident(self, rows: Sample, level: float | None = None) -> Smooth:
+    def adaptive(self, rows: Sample, credits: Floats, design_effect: float) -> Smooth:
+        """A local quadratic whose bandwidth widens where rows are thin or the curve is plain."""
+        fit = self._selected(_credited(rows, credits), 2, "adaptive")
+        return Smooth(Curve(fit), rows, design_effect, credits)
+
+    def evident(
+        self, rows: Sample, level: float | None = None, design_effect: float | None = None
+    ) -> Smooth:
         """A local line if it stands out from the noise; else the `level`, by default the mean."""
         assert rows.responses is not None
         level = float(np.average(rows.responses, weights=rows.weights)) if level is None else level
-        settings, design_effect = self._chosen(rows, 1)
-        fit, seen = _compact_fit(rows, settings), pilot_of(rows)
+        chosen = self._selected(rows, 1)
+        design_effect = design_effect or chosen.noise.design_effect
+        fit, seen = _compact_fit(rows, chosen), pilot_of(rows)
         values, leverages = _regression(fit).fit_and_leverage(seen.points)
         own = own_shares(replace(seen, totals=rows.totals), leverages * design_effect)
         squares = [own, (seen.responses - values) ** 2, (values - level) ** 2]
@@ -116,15 +131,9 @@ class Smoother(NamedTuple):
         noise = noise_of(Evidence.of_rows(rows, self.domain), self.weighting)
         return replace(rows, totals=noise.totals)
 
-    def _chosen(self, rows: Sample, degree: int) -> tuple[Settings, float]:
-        """Settings with a numeric bandwidth, whose fit keeps far less, and the design effect."""
-        settings = Settings(
-            Scheme(GAUSSIAN), "auto", self.adjust, self.weighting, self.domain, degree=degree
-        )
-        fit = fitted(InMemory(rows), settings)
-        return replace(
-            settings, bandwidth=fit.choice.bandwidth, adjust=1.0
-        ), fit.noise.design_effect
+    def _selected(self, rows: Sample, degree: int, selector: str = "auto") -> Fit:
+        options = selector, self.adjust, self.weighting, self.domain
+        return fitted(InMemory(rows), Settings(Scheme(GAUSSIAN), *options, degree=degree))
 
 
 def smoothed_shares(values: Sample, bandwidth: float, places: Floats) -> Floats:
@@ -170,10 +179,16 @@ def own_shares(rows: Sample, leverages: Floats) -> Floats:
     return np.minimum(leverages * own, _MOST_LEVERAGE)
 
 
-def _compact_fit(rows: Sample, settings: Settings) -> Fit:
+def _credited(rows: Sample, credits: Floats) -> Sample:
+    return _with_weights(rows, credits if rows.weights is None else credits * rows.weights)
+
+
+def _compact_fit(rows: Sample, chosen: Fit) -> Fit:
+    """With the chosen bandwidth in numbers, for which a fit keeps far less."""
+    settings = replace(chosen.settings, bandwidth=chosen.choice.bandwidth, adjust=1.0)
     fit = fitted(InMemory(rows), settings)
     return replace(fit, record=fit.record._replace(subsample=Subsample(rows.take(np.arange(0)))))
 
 
-def _regression(fit: Fit) -> LocalRegression:
-    return cast(LocalRegression, fit.model)
+def _regression(fit: Fit) -> Regression:
+    return cast(Regression, fit.model)

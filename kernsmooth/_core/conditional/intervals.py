@@ -42,10 +42,19 @@ def prediction_interval(
     ratios = np.divide(variances, noises, out=np.zeros(len(fits)), where=noises > 0)
     units = residuals.unit * _noise_units(fits, are_counts) * np.sqrt(1 + ratios)
     offsets = units[:, None] * residuals.distribution.at(points).quantiles(levels)
-    # No residual has been larger than the range of y, which only a rarer one than 1 in 20 may be.
-    reach = residuals.response_range * max(special.ndtri(levels[0, 1]) / special.ndtri(0.975), 1.0)
+    reach = residuals.response_range * _reach(model, points, levels[0, 1])[:, None]
     ends = fits[:, None] + offsets.clip(-reach, reach)
     return ends.clip(0.0).round() if are_counts else ends
+
+
+def _reach(model: Regression, points: Floats, level: float) -> Floats:
+    """How far an end may lie from the fit, in ranges of y: 1, which no residual has exceeded.
+
+    More is allowed to rarer responses than 1 in 20, and outside the data.
+    """
+    points, (lows, highs) = model.domain.wrapped(points), model.limits().T
+    outside = (np.abs(points - points.clip(lows, highs)) / (highs - lows)).max(axis=1)
+    return (1 + outside) ** 2 * max(special.ndtri(level) / special.ndtri(0.975), 1.0)
 
 
 def _residuals_of(model: Regression, rows: Sample, are_counts: bool) -> _Residuals | None:

@@ -77,7 +77,7 @@ class Residuals(NamedTuple):
 
 
 def pooled(residuals: Floats, rows: Sample, n_independent: float, adjust: float) -> Residuals:
-    """From `residuals[end, row]`, which it overwrites. A row's weight is spread between its ends."""
+    """From `residuals[end, row]`, which it overwrites. Each row lies evenly between its ends."""
     quartiles = quantiles(pilot_of(replace(rows, points=residuals.T)), np.array([0.25, 0.5, 0.75]))
     centre, unit = quartiles[1].mean(), max(np.ptp(quartiles), _LEAST_UNIT)
     places = residuals  # in place, since a pass over many rows costs little more than its memory

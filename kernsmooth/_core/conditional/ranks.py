@@ -7,6 +7,7 @@ import numpy as np
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.rules import quantiles
 from kernsmooth._core.sample import Sample
+from kernsmooth._loops.batches import interpolate
 from kernsmooth._loops.jit import Floats
 
 _SHARES = (1 - np.cos(np.linspace(0, np.pi, 17))) / 2  # closer together in the tails
@@ -27,5 +28,9 @@ class Ranks(NamedTuple):
         return cls(knots)
 
     def at(self, points: Floats) -> Floats:
-        columns = zip(points.T, self.knots, strict=True)
-        return np.array([np.interp(x, *table) if table.size else x for x, table in columns]).T
+        ranks = np.array(points.T, order="C")
+        for column, (knots, heights) in zip(ranks, self.knots, strict=True):
+            if len(knots):
+                slopes = np.append(np.diff(heights) / np.diff(knots), 0.0)
+                interpolate(column, knots, heights, slopes)
+        return ranks.T

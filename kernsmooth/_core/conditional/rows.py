@@ -7,7 +7,7 @@ import numpy as np
 
 from kernsmooth._core.conditional.ranks import Ranks
 from kernsmooth._core.sample import Sample, weighted_sample
-from kernsmooth._loops.dealing import deal
+from kernsmooth._loops.batches import deal
 from kernsmooth._loops.jit import Floats, Integers
 
 _MANY_ROWS = 2**16
@@ -37,16 +37,19 @@ class Rows(NamedTuple):
 
     def at_points(self, values: Floats) -> Sample:
         """The batches, with the means of their rows' values as responses."""
-        if self.owners is not None:
-            values = np.bincount(self.owners, values) / self.batches.weights
-        return replace(self.batches, responses=values)
+        return replace(self.batches, responses=self._means(values))
 
-    def at_ranks(self, values: Floats) -> Sample:
-        return replace(self.at_points(values), points=self.ranks)
+    def at_ranks(self, values: Floats, plus: Floats | float = 0.0) -> Sample:
+        return replace(self.batches, points=self.ranks, responses=self._means(values) + plus)
 
     def spread(self, values: Floats) -> Floats:
         """Each batch's value, for each of its rows."""
         return values if self.owners is None else values.take(self.owners)
+
+    def _means(self, values: Floats) -> Floats:
+        if self.owners is None or self.batches.weights is None:
+            return values
+        return np.bincount(self.owners, values) / self.batches.weights
 
 
 def _dealt(ranks: Floats) -> Integers:

@@ -69,14 +69,14 @@ class Shape(NamedTuple):
         return Series(2 * np.cos(angles), coefficients.reshape(len(angles), len(ranks)), self.floor)
 
 
-def shape_of(residuals: Residuals, rows: Rows, smoother: Smoother) -> Shape:
+def shape_of(residuals: Residuals, rows: Rows, smoother: Smoother, design_effect: float) -> Shape:
     terms: dict[int, Curve] = {}
     last_felt = 0
     shares = special.ndtr(residuals.pooled.scores)
     middles, widths = (shares[1:] + shares[:-1]) / 2, np.diff(shares)
     for order in range(1, _MOST_ORDER + 1):
         cosines = np.cos(order * math.pi * middles) * np.sinc(order * widths / 2)  # cells' means
-        smooth = smoother.evident(rows.at_ranks(residuals.means(cosines)), level=0.0)
+        smooth = smoother.evident(rows.at_ranks(residuals.means(cosines)), 0.0, design_effect)
         if smooth.curve.fit is not None:
             terms[order] = smooth.curve
             if math.sqrt(2 * smooth.explained) / (math.pi * order) > _LEAST_FELT:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, optimize
 
-from kernsmooth._core.conditional.curves import Curve, Smoother
+from kernsmooth._core.conditional.curves import Curve, Smooth, Smoother
 from kernsmooth._core.conditional.pooled import Pooled, Residuals, pooled
 from kernsmooth._core.conditional.rows import Rows
 from kernsmooth._core.rules import quantiles
@@ -32,7 +32,7 @@ class Frame(NamedTuple):
     log_scale: Curve  # along the ranks
     locations: Floats
     log_scales: Floats  # of the batches
-    design_effect: float
+    design_effect: float  # of the scale, which stands for that of the shape too
 
     def at(self, rows: Rows) -> "Frame":
         locations, log_scales = self.location.at(rows.sample.points), self.log_scale.at(rows.ranks)
@@ -48,21 +48,24 @@ class Frame(NamedTuple):
 def first_frame(rows: Rows, smoother: Smoother, is_centred: bool) -> Frame:
     """A start that wild responses cannot move far."""
     middles = rows.ends.mean(axis=0)
-    location, locations = Curve(None), np.zeros(len(middles))
+    location = Smooth(Curve(None), rows.sample, 1.0)
     if not is_centred:
         low, centre, high = _quantiles(middles, rows, [0.02, 0.5, 0.98])
         clipped = middles.clip(low, high)
         credits = _credits(clipped - centre, middles - centre, clipped != middles)
         pulls = replace(rows.sample, responses=middles)
-        smooth = smoother.robust(rows.at_points(clipped), 1, pulls, credits)
-        location, locations = smooth.curve, smooth.left_out()
+        location = smoother.robust(rows.at_points(clipped), 1, pulls, credits)
+    locations, design_effect = location.left_out(), location.design_effect
     sizes = np.abs(rows.ends - locations).mean(axis=0)
     least = max(0.2 * _quantiles(sizes, rows, [0.5])[0], _LEAST_SCALE)
-    logs = smoother.evident(rows.at_ranks(np.log(sizes + least)))
-    return Frame(location, logs.curve, locations, logs.left_out(), logs.design_effect)
+    logs = smoother.evident(rows.at_ranks(np.log(sizes + least)), None, design_effect)
+    return Frame(location.curve, logs.curve, locations, logs.left_out(), design_effect)
 
 
-def next_frame(frame: Frame, rows: Rows, smoother: Smoother, is_centred: bool) -> Frame:
+def next_frame(
+    frame: Frame, rows: Rows, smoother: Smoother, is_centred: bool, adapts: bool = False
+) -> Frame:
+    """One round of scoring. If it `adapts`, the location's bandwidth varies with place."""
     residuals = frame.residuals(rows)
     knots, *scores = _scores(residuals.pooled, rows.sample.totals.n_effective / frame.design_effect)
     middles = residuals.middles()
@@ -75,12 +78,14 @@ def next_frame(frame: Frame, rows: Rows, smoother: Smoother, is_centred: bool) -
         is_far = (middles < knots[0]) | (middles > knots[-1])
         credits = residuals.means(_credits(shifts, middles - np.median(knots), is_far))
         pulls = replace(rows.sample, responses=frame.locations + moves / credits)
-        location = smoother.robust(steps, 2 if pulls.n_features <= 2 else 1, pulls, credits)
-    steps = rows.at_ranks(residuals.means(stretches))
-    logs = smoother.evident(replace(steps, responses=frame.log_scales + steps.responses))
-    return Frame(
-        location.curve, logs.curve, location.left_out(), logs.left_out(), logs.design_effect
-    )
+        if adapts:
+            location = smoother.adaptive(pulls, credits, frame.design_effect)
+        else:
+            degree = 2 if pulls.n_features <= 2 else 1
+            location = smoother.robust(steps, degree, pulls, credits, frame.design_effect)
+    logs = smoother.evident(rows.at_ranks(residuals.means(stretches), plus=frame.log_scales))
+    values = location.left_out(), logs.left_out()
+    return Frame(location.curve, logs.curve, *values, logs.design_effect)
 
 
 def _credits(steps: Floats, distances: Floats, is_far: np.ndarray) -> Floats:
