@@ -1,6 +1,7 @@
 """Imports flow one way: estimators, numerical core, compiled loops."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,30 @@ def test_a_layer_imports_only_from_below(layer):
     assert paths
     for path in paths:
         assert not [name for name in imports_of(path) if name.startswith(FORBIDDEN[layer])], path
+
+
+def test_no_cycle_runs_between_folders():
+    """The core's own files stand between its folders, so each counts alone."""
+    package = Path(kernsmooth.__file__).parent
+
+    def place_of(module):
+        parts = module.split(".")[1:]
+        is_whole = len(parts) == 2 or package.joinpath(*parts).is_dir()
+        return ".".join(parts if is_whole else parts[:-1])
+
+    imported = {}
+    for path in package.glob("_*/**/*.py"):
+        place = place_of(".".join(path.relative_to(package.parent).with_suffix("").parts))
+        others = {place_of(name) for name in imports_of(path) if name.startswith("kernsmooth._")}
+        imported.setdefault(place, set()).update(others - {place})
+    order = list(graphlib.TopologicalSorter(imported).static_order())
+    assert order.index("_core.engine") < order.index("_core.density") < order.index("_core.fitting")
+
+
+def test_the_engine_knows_no_task():
+    for path in (Path(kernsmooth.__file__).parent / "_core/engine").glob("*.py"):
+        tree = ast.parse(path.read_text())
+        assert "degree" not in {node.attr for node in ast.walk(tree) if hasattr(node, "attr")}
 
 
 @pytest.mark.parametrize(
