@@ -88,10 +88,8 @@ def test_cross_validation_maximises_the_plain_score(rng, selector, n_features, d
 def test_follows_units_and_ignores_order(rng, selector, n_rows):
     x = rng.gamma(4, size=n_rows)
     expected = select(x, selector)
-    # Bins are 2**k wide in any units, and a flat likelihood notices which rows in a tail they blur.
-    tolerance = 1e-4 if (selector, n_rows) == ("likelihood_cv", BINNED) else 1e-5
     for scale in (1e-12, 1e12):
-        assert select(x * scale, selector) / scale == pytest.approx(expected, rel=tolerance)
+        assert select(x * scale, selector) / scale == pytest.approx(expected, rel=1e-5)
     assert select(x + 1.7e9, selector) == pytest.approx(expected, rel=1e-4)
     tolerance = 5e-3 if selector in CROSS_VALIDATED else 1e-5  # a search stops near its best
     assert select(np.sort(x), selector) == pytest.approx(expected, rel=tolerance)

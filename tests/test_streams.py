@@ -19,6 +19,7 @@ from sklearn.base import clone
 
 from kernsmooth import BinnedKDE
 from kernsmooth import BinnedLocalLinearRegressor as Regressor
+from kernsmooth._core.fitting import settings
 
 
 def streamed(model, cuts, *arrays):
@@ -219,3 +220,17 @@ def test_merging_rows_that_are_all_too_far_out_to_bin():
     X = np.repeat([[1e30], [2e30]], 800, axis=0)
     model = BinnedKDE(bandwidth=1).fit(X).merge(BinnedKDE(bandwidth=1).fit(X))
     assert_allclose(model.pdf([[1e30]]), 0.5 / np.sqrt(2 * np.pi))
+
+
+def test_regressions_on_lattices_that_do_not_nest_still_merge(monkeypatch):
+    monkeypatch.setattr(settings, "_ROWS_BEFORE_BINNING", (2**15,) * 3)
+    rng = np.random.default_rng(11)
+    X = rng.random((130_000, 3))
+    y = np.sin(4 * X).sum(axis=1) + rng.normal(size=len(X))
+    model, other = Regressor().fit(X[:40_000], y[:40_000]), Regressor().fit(X[40_000:], y[40_000:])
+    lattice, others = (each._fit.record.summary.grid.lattice for each in (model, other))
+    assert not lattice.nests_with(others)
+    model.merge(other)
+    exact = Regressor(bandwidth=model.bandwidth_, binning="exact").fit(X, y).predict(X[:50])
+    assert_allclose(model.predict(X[:50]), exact, atol=REGRESSION_TOLERANCE[3] * y.std())
+    assert_allclose(model.bandwidth_, Regressor().fit(X, y).bandwidth_, rtol=0.25)

@@ -1,5 +1,6 @@
 """The points that rows are binned to."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,11 @@ class Lattice:
     def cubics(self) -> Floats:
         """The spline's weights, as the loops take them."""
         return _CUBIC if self.spline.name == "cubic" else _LINEAR
+
+    def nests_with(self, other: "Lattice") -> bool:
+        """Whether their bin widths differ by powers of two."""
+        pairs = zip(self.scales, other.scales, strict=True)
+        return all(abs(math.remainder(math.log2(a / b), 1)) < 1e-9 for a, b in pairs)
 
     def snapped(self, points: Floats) -> Floats:
         """The points as the loops take them: with simple binning, one midway goes to the left."""

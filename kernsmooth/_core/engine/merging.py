@@ -23,14 +23,14 @@ _NODES_FOR_SHEAR = 4096
 def merged(parts: Sequence[Summary], lattice: Lattice | None) -> Summary:
     """One summary of all the parts' rows, on `lattice` or as near it as their tiles allow.
 
-    Tiles can only be coarsened, and only by powers of two.
+    Tiles can only be coarsened, and only by powers of two. A part whose lattice does not nest with
+    the largest one's is binned again, which needs an order of 2.
     """
-    if blurred := [part.grid.lattice for part in parts if part.grid and part.grid.is_blurred]:
-        # Format 1's bins must stay as fine as they are, and later ones may not divide them.
-        lattice = blurred[0]
-        parts = [part if _can_join(part.grid, lattice) else part.unbinned() for part in parts]
-    if lattices := [part.grid.lattice for part in parts if part.grid]:
-        lattice = lattice or lattices[0]
+    if grids := [part.grid for part in parts if part.grid]:
+        main = max(grids, key=lambda grid: (grid.is_blurred, grid.nodes.size))
+        parts = [part if _can_join(part.grid, main) else part.unbinned() for part in parts]
+        lattice = main.lattice if lattice is None or main.is_blurred else lattice
+        lattices = [part.grid.lattice for part in parts if part.grid]
         scales = np.min([each.scales for each in lattices], axis=0)
         spare = np.maximum(np.floor(np.log2(scales / lattice.scales) + 1e-9), 0)
         lattice = replace(lattice, scales=tuple((scales / 2**spare).tolist()))
@@ -49,8 +49,11 @@ def merged(parts: Sequence[Summary], lattice: Lattice | None) -> Summary:
     return Summary(totals, lattice, grid, points, values, channels, level).absorbed()
 
 
-def _can_join(grid: Grid | None, lattice: Lattice) -> bool:
-    return grid is None or grid.is_blurred or grid.lattice.scales == lattice.scales
+def _can_join(grid: Grid | None, main: Grid) -> bool:
+    """A blurred grid's bins must stay as fine as they are."""
+    if grid is None or grid.lattice.scales == main.lattice.scales:
+        return True
+    return grid.lattice.nests_with(main.lattice) and grid.is_blurred == main.is_blurred
 
 
 def _added(grids: Sequence[Grid], lattice: Lattice, kept: Floats) -> Grid:

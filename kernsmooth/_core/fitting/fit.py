@@ -30,8 +30,8 @@ from kernsmooth._core.fitting.record import (
 )
 from kernsmooth._core.fitting.regressions import regression_of
 from kernsmooth._core.fitting.resolution import (
+    can_stay,
     coarseness,
-    lacks_headroom,
     lattice_for,
     narrowest_width,
     pilot_lattice,
@@ -130,20 +130,22 @@ def fitted(partitions: Partitions, settings: Settings) -> Fit:
     record = record_on(pilot_lattice(subsample, settings))
     for _ in range(_MOST_PASSES):
         choice = selected_choice(problem_of(record, settings), settings)
-        wanted = lattice_for(choice, subsample, settings)
+        wanted = lattice_for(choice, subsample, settings, not settings.has_dear_bins)
         was_too_coarse = coarseness(record.summary, choice, settings).max() > 1
-        if was_too_coarse or lacks_headroom(record.summary, wanted):
+        if was_too_coarse or not can_stay(record.summary, wanted, settings):
             record = record_on(wanted)
         if not was_too_coarse:
             break
-    return _compacted(record, choice, settings)
+    return _compacted(record, choice, settings, wanted)
 
 
 def refitted(record: Record, settings: Settings) -> Fit:
     """Fit to rows that are gone, and known only through their record."""
-    if not settings.selects:
-        return _compacted(record, given_choice(settings), settings)
-    return _compacted(record, selected_choice(problem_of(record, settings), settings), settings)
+    if settings.selects:
+        choice = selected_choice(problem_of(record, settings), settings)
+    else:
+        choice = given_choice(settings)
+    return _compacted(record, choice, settings, lattice_for(choice, record.subsample, settings))
 
 
 def _fitted_with(choice: Choice, partitions: Partitions, settings: Settings) -> Fit:
@@ -171,9 +173,8 @@ def _exact_rule(sample: Sample, settings: Settings) -> Choice:
     return selected_choice(problem, settings)
 
 
-def _compacted(record: Record, choice: Choice, settings: Settings) -> Fit:
+def _compacted(record: Record, choice: Choice, settings: Settings, lattice: Lattice | None) -> Fit:
     """With no finer bins than the choice needs, or as narrow a kernel as the bins allow."""
-    lattice = lattice_for(choice, record.subsample, settings)
     record = record._replace(summary=merged([record.summary], lattice))
     shortfall = coarseness(record.summary, choice, settings)
     if shortfall.max() > 1:

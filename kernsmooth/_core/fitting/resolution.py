@@ -15,6 +15,7 @@ from kernsmooth._loops.jit import Floats
 
 _NORMAL_FACTOR = 1.2  # a little wide, since bins need only half their headroom
 _PILOT_ROWS = 2**11  # are selected for in a tenth of the time that all are
+_NEAR = 0.1
 _CURVE_DETAIL = 2  # a curve of one feature mostly needs a narrower kernel than its density does
 
 
@@ -30,7 +31,9 @@ def pilot_lattice(subsample: Subsample, settings: Settings) -> Lattice | None:
         selected = _selected_for_few(rows, settings)
         bandwidth = np.where(selected > 0, selected, bandwidth)
     bandwidth = np.where(bandwidth > 0, bandwidth, FALLBACK_BANDWIDTH) * settings.adjust
-    return lattice_for(Choice(bandwidth.clip(1e-300, 1e300)), subsample, settings)
+    # A likelihood's flat score would notice bins that do not follow the data's units.
+    is_rounded = not (settings.has_dear_bins or settings.bandwidth == "likelihood_cv")
+    return lattice_for(Choice(bandwidth.clip(1e-300, 1e300)), subsample, settings, is_rounded)
 
 
 def _normal_reference(subsample: Subsample, settings: Settings) -> Floats:
@@ -52,11 +55,13 @@ def _selected_for_few(rows: Sample, settings: Settings) -> Floats:
     return bandwidth * (len(few.points) / rows.totals.n_rows) ** (1 / (rows.n_features + 4))
 
 
-def lattice_for(choice: Choice, subsample: Subsample, settings: Settings) -> Lattice | None:
+def lattice_for(
+    choice: Choice, subsample: Subsample, settings: Settings, is_rounded: bool = True
+) -> Lattice | None:
     if len(choice.constant_features) == len(choice.bandwidth):
         return None  # the fallback bandwidth says nothing of the rows to come
     rows, bandwidth = subsample.rows, narrowest_width(choice, settings)
-    return settings.stored_lattice(bandwidth, rows.points, rows.totals.n_rows)
+    return settings.stored_lattice(bandwidth, rows.points, rows.totals.n_rows, is_rounded)
 
 
 def narrowest_width(choice: Choice, settings: Settings) -> Floats:
@@ -75,8 +80,11 @@ def coarseness(summary: Summary, choice: Choice, settings: Settings) -> Floats:
     return np.where(ratios > 1 + 1e-9, ratios, 1.0)
 
 
-def lacks_headroom(summary: Summary, wanted: Lattice | None) -> bool:
-    """Whether the bins leave less than half the wanted room for later batches."""
-    if summary.grid is None:
-        return False
-    return wanted is None or np.divide(wanted.scales, summary.grid.lattice.scales).max() > 2
+def can_stay(summary: Summary, wanted: Lattice | None, settings: Settings) -> bool:
+    """Whether the bins, once coarsened, are near enough to the wanted ones to spare a pass."""
+    if summary.grid is None or wanted is None:
+        return summary.grid is None
+    if settings.has_dear_bins:
+        return np.allclose(summary.grid.lattice.scales, wanted.scales, _NEAR, 0)
+    has_room = np.divide(wanted.scales, summary.grid.lattice.scales).max() <= 2  # half of it
+    return has_room and summary.grid.lattice.nests_with(wanted)

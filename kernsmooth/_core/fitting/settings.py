@@ -23,6 +23,7 @@ _OTHER_HEADROOM = (4.0, 2.0, 1.25)
 _ADAPTIVE_HEADROOM = (2.6, 1.5, 1.25)  # a local quadratic has finer bins to begin with
 # A skewed kernel bins the nodes a second time, for which they must be this much finer.
 _SKEW_HEADROOM = (1.0, 1.8, 2.2)
+_DEAR_HEADROOM = 0.8  # a regression of three features still keeps its promise on such bins
 # Rows that take about as much memory as their tile would. With one feature, tiles are so small that
 # time counts for more: a pilot of few rows then finds nearly all of them.
 _FINE_CROWD = (4, 128, 768)
@@ -87,8 +88,18 @@ class Settings:
             return False
         return not self.selects or n_rows >= _ROWS_BEFORE_BINNING[n_features - 1]
 
-    def stored_lattice(self, bandwidth: Floats, raw_points: Floats, n_rows: int) -> Lattice | None:
-        """The lattice to summarise on. A provisional one has widths 2**k, so that any two merge."""
+    @property
+    def has_dear_bins(self) -> bool:
+        """Whether bins that are up to twice too fine along each feature would cost too much."""
+        is_plain = (
+            self.scheme.kernel.is_gaussian and self.loss not in FAMILIES and not self.is_adaptive
+        )
+        return self.degree is not None and is_plain and len(self.domain.periods) == 3
+
+    def stored_lattice(
+        self, bandwidth: Floats, raw_points: Floats, n_rows: int, is_rounded: bool = True
+    ) -> Lattice | None:
+        """The lattice to summarise on. If a selector's is rounded to widths 2**k, any two merge."""
         lattice, index = self.scheme.lattice(bandwidth, raw_points), len(bandwidth) - 1
         if lattice is not None and self.degree is not None and self.scheme.keeps_promise:
             lattice = resolving(lattice, raw_points, self.loss in FAMILIES)
@@ -102,10 +113,12 @@ class Settings:
             headroom = _ADAPTIVE_HEADROOM if self.is_adaptive else _OTHER_HEADROOM
             scales *= (_DENSITY_HEADROOM if is_plain else headroom)[index]
             scales *= max(self.adjust, 1.0)  # the selector looks at its own, narrower bandwidth
-            scales = 2 ** np.ceil(np.log2(scales))
-        crowd = max(lattice.crowd, _FINE_CROWD[index])
+            scales = 2 ** np.ceil(np.log2(scales)) if is_rounded else scales
+        crowd = max(lattice.crowd, _FINE_CROWD[index] * is_rounded)
         return replace(lattice, scales=tuple(scales.tolist()), crowd=crowd)
 
     @property
     def least_headroom(self) -> float:
+        if self.has_dear_bins:
+            return _DEAR_HEADROOM
         return _SKEW_HEADROOM[len(self.domain.periods) - 1] if self.is_skewed else 1.0
