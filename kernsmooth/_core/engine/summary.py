@@ -107,8 +107,11 @@ class Summary:
             )
         return Summary(self.totals, None, None, points, values, self.channels, self.level)
 
-    def absorbed(self) -> "Summary":
-        """The same, with the kept rows binned wherever a tile exists or they now crowd one."""
+    def absorbed(self, sample: Sample | None = None) -> "Summary":
+        """The same, with the kept rows binned wherever a tile exists or they now crowd one.
+
+        If they are still at hand as a `sample`, binning that is quicker.
+        """
         lattice, grid = self.lattice, self.grid
         if lattice is None or not len(self.points):
             return self
@@ -124,9 +127,11 @@ class Summary:
         if len(some):
             keys, _ = crowded_tiles(some, lattice, max(room - n_binned, 0), n_binned)
             if (grid := grid_for(keys, some, lattice, self.channels, grid)) is not None:
-                missed = bin_values(
-                    grid, some, values if some is points else values.take(rows, axis=1)
-                )
+                if sample is not None and some is points:
+                    missed = bin_sample(grid, sample, self.level)
+                else:
+                    own = values if some is points else values.take(rows, axis=1)
+                    missed = bin_values(grid, some, own)
                 is_kept[rows[missed]] = True
                 points, values = points.compress(is_kept, axis=0), values.compress(is_kept, axis=1)
         points, values = _without_far_ties(points, values, lattice)
@@ -160,7 +165,7 @@ def summarise(
         if len(channels) > 1:  # the second is linear in the responses
             require_finite(values[1].sum() + (grid.nodes[1].sum() if grid else 0.0), "y")
     summary = Summary(sample.totals, lattice, grid, sample.points, values, channels, level)
-    return summary if grid and len(sample.points) < grid.lattice.crowd else summary.absorbed()
+    return summary if grid and len(sample.points) < grid.lattice.crowd else summary.absorbed(sample)
 
 
 def _level_of(sample: Sample) -> float:

@@ -18,7 +18,7 @@ from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._core.engine.anchored import AnchoredConvolution
 from kernsmooth._core.engine.blocked import BlockedRows
 from kernsmooth._core.engine.convolution import Convolution
-from kernsmooth._core.engine.moments import Moments, Sums, weight_only, with_lower_powers
+from kernsmooth._core.engine.moments import Moments, Sums, with_lower_powers
 from kernsmooth._core.engine.nodes import NodeSums
 from kernsmooth._core.engine.readout import MOST_POINTS, Centring, Field, Patches
 from kernsmooth._core.engine.shear import basis_of
@@ -204,12 +204,12 @@ class KernelSums:
                 moving = anchored.anchors, grid.basis, anchored.expansion
                 centring = Centring(*moving, nodes.units(needed), nodes.bins)
             convolution = anchored if centring else Convolution(grid, bank, moments)
-            levels = self._levels(nodes, convolution)
+            levels = self._levels(nodes, convolution, moments)
             self._fields[moments] = Field(convolution, grid.lattice, moments, levels, centring)
         return self._fields[moments]
 
     def _levels(
-        self, nodes: NodeSums, convolution: Convolution
+        self, nodes: NodeSums, convolution: Convolution, moments: Moments
     ) -> Callable[[Integers, Floats, Integers], Floats]:
         """How `Patches.levels` follow from tiles' keys and first sums.
 
@@ -232,7 +232,8 @@ class KernelSums:
             enough = _HANDOVER * trusted
             if kept is not None:
                 centres = (keys + 0.5) * cells * widths
-                most = kept.sums(centres, kernel, to_box, weight_only(n_features), 0.1)
+                # Only the first is used; with a second, the loop is the one that queries compile.
+                most = kept.sums(centres, kernel, to_box, moments[:2], 0.1)
                 enough += most.values[0] * np.exp(most.shifts) / tolerance
             return np.array([enough, trusted])
 
