@@ -233,4 +233,4 @@ def test_regressions_on_lattices_that_do_not_nest_still_merge(monkeypatch):
     model.merge(other)
     exact = Regressor(bandwidth=model.bandwidth_, binning="exact").fit(X, y).predict(X[:50])
     assert_allclose(model.predict(X[:50]), exact, atol=REGRESSION_TOLERANCE[3] * y.std())
-    assert_allclose(model.bandwidth_, Regressor().fit(X, y).bandwidth_, rtol=0.25)
+    assert_allclose(model.bandwidth_, Regressor().fit(X, y).bandwidth_, rtol=0.15)

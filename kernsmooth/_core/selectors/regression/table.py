@@ -15,7 +15,7 @@ from kernsmooth._loops.jit import Floats
 _SLICES = 16  # of a feature's distinct values, to measure its extent
 _WIDEST = 3.0  # standard deviations: a Gaussian kernel this wide is nearly flat
 _NARROWEST = 0.25  # spacings: a narrower Gaussian kernel gives the same fit at the rows
-_LEAST_BINS = 2.0  # in a bandwidth; a selector that is held there is given finer ones
+_LEAST_BINS = 1.5  # in a bandwidth; a selector that is held there is given finer ones
 
 
 @dataclass(frozen=True)
