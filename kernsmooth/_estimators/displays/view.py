@@ -91,6 +91,7 @@ class View:
         axis, set_scale = getattr(ax, f"{which}axis"), getattr(ax, f"set_{which}scale")
         if self.is_date:
             axis.axis_date()
+            axis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=7))  # fits a panel
             axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator()))
         elif self.scale == "symlog":
             set_scale("symlog", linthresh=self.linear_width)
