@@ -19,7 +19,9 @@ print(f"Accuracy: {np.mean(np.argmax(log_joint, axis=0) == y_test):.0%} of {len(
 
 figure, ax = plt.subplots(layout="constrained")
 for label, density in enumerate(densities):
-    DensityDisplay.from_estimator(density, coverages=[0.5, 0.9], ax=ax, colors=f"C{label}")
+    DensityDisplay.from_estimator(
+        density, coverages=[0.5, 0.9], ax=ax, color=f"C{label}", label=wine.target_names[label]
+    )
     ax.scatter(*X_test[y_test == label].T, s=15, color=f"C{label}")
 ax.set(xlabel=features[0], ylabel=features[1], xlim=(10.8, 15.2), ylim=(0, 4.6))
 figure.savefig("bayes_classifier.png")

@@ -18,6 +18,7 @@ from sklearn.utils.estimator_checks import (
 
 from kernsmooth import AsymmetricKDE, BinnedKDE
 from kernsmooth import DensityOutlierDetector as Detector
+from kernsmooth._core.outliers import row_keys
 
 
 def clustered(rng, n_rows, n_features):
@@ -107,8 +108,20 @@ def test_a_small_group_cannot_vouch_for_itself():
 
 def test_counts_are_repeats():
     counts = np.random.default_rng(0).integers(0, 4, len(X))
-    weighted, repeated = Detector().fit(X, None, counts), Detector().fit(X.repeat(counts, axis=0))
-    assert_allclose(weighted.decision_function(X), repeated.decision_function(X), atol=1e-2)
+    repeated = Detector().fit(X.repeat(counts, axis=0))
+    matrix = Detector().fit(X, None, counts).estimator_.bandwidth_matrix_
+    assert_allclose(matrix, repeated.estimator_.bandwidth_matrix_, rtol=1e-3)
+    weighted = Detector(estimator=BinnedKDE(bandwidth=matrix, weighting="counts"))
+    margins = weighted.fit(X, None, counts).decision_function(X)
+    assert_allclose(margins, repeated.decision_function(X), atol=1e-2)
+
+
+def test_whole_survey_weights_do_not_let_a_row_vouch_for_itself():
+    rng = np.random.default_rng(0)
+    detector = Detector().fit(clustered(rng, 2000, 6), sample_weight=rng.integers(100, 3000, 2000))
+    assert share_flagged(detector.predict(clustered(rng, 5000, 6))) == pytest.approx(
+        0.05, abs=0.015
+    )
 
 
 def test_contamination_is_a_share_of_relative_weights():
@@ -149,6 +162,11 @@ def test_a_stored_detector_is_plain_data_and_answers_alike(tmp_path):
     joblib.dump(detector, tmp_path / "detector")
     for copy in pickle.loads(stored), joblib.load(tmp_path / "detector", mmap_mode="r"):
         assert_array_equal(copy.decision_function(queries), detector.decision_function(queries))
+
+
+def test_the_keys_that_stored_detectors_hold_never_change():
+    keys = row_keys(np.array([[-0.0, 1.5], [-3.25, 1e9]]), np.array([0.5, 2.0]))
+    assert keys.tolist() == [2859165318624230810, 1618683331387497634]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from kernsmooth._core.rules import quantiles
 from kernsmooth._core.sample import Sample, weighted_sample
 from kernsmooth._loops.jit import Floats, Integers
 
-# `benchmarks/outliers.py` measures what these three do to the ranking and to the share flagged.
+# `benchmarks/outliers.py` measures the ranking and the share flagged that these three give.
 _FENCE = 2.0  # widths of the middle 90% from its centre: 6.6 standard deviations of a normal
 _WIDENING = 1.2
 _ROWS_PER_CORRELATION = 3.0
@@ -28,7 +28,7 @@ def without_gross_errors(sample: Sample) -> Sample:
     return weighted_sample(kept.points, kept.weights)
 
 
-def ranking_bandwidth(sample: Sample, widths: Floats) -> Floats:
+def ranking_bandwidth(sample: Sample, widths: Floats, n_independent: float) -> Floats:
     """A bandwidth matrix that ranks rows well, from the `widths` that estimate the density well.
 
     Those suit the peaks. In the tails, and the more so with many features, such a kernel sees only
@@ -42,7 +42,7 @@ def ranking_bandwidth(sample: Sample, widths: Floats) -> Floats:
     if sample.weights is not None:
         offsets *= np.sqrt(sample.weights)[:, None]
     offsets /= np.maximum(np.linalg.norm(offsets, axis=0), np.finfo(float).tiny)
-    trust = 1 / (1 + _ROWS_PER_CORRELATION * n_features**2 / sample.totals.n_effective)
+    trust = 1 / (1 + _ROWS_PER_CORRELATION * n_features**2 / n_independent)
     shape = trust * (offsets.T @ offsets)
     np.fill_diagonal(shape, 1.0)
     shape /= np.exp(np.linalg.slogdet(shape)[1] / n_features)  # tilting keeps the volume

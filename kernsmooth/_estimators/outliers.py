@@ -89,7 +89,7 @@ class DensityOutlierDetector(OutlierMixin, StoredEstimator):
             scores = self._remember(
                 sample.points, scores if weights is None else scores[weights > 0]
             )
-            scored = Sample(scores[:, None], sample.weights, sample.totals)
+            scored = Sample(scores[:, None], sample.weights, density._totals)
             self.offset_ = threshold(scored, self.contamination)
         return self
 
@@ -168,5 +168,6 @@ class DensityOutlierDetector(OutlierMixin, StoredEstimator):
 
 def _default_density(sample: Sample) -> BinnedKDE:
     bulk = without_gross_errors(sample)
-    widths = BinnedKDE().fit(bulk.points, sample_weight=bulk.weights).bandwidth_
-    return BinnedKDE(bandwidth=ranking_bandwidth(bulk, widths))
+    pilot = BinnedKDE().fit(bulk.points, sample_weight=bulk.weights)
+    matrix = ranking_bandwidth(bulk, pilot.bandwidth_, pilot._fit.noise.n_independent)
+    return BinnedKDE(bandwidth=matrix)
