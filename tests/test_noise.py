@@ -261,6 +261,18 @@ def test_weights_that_underflow_on_tied_rows(rng):
     assert n_independent(fitted(BinnedKDE, x, None, weights)) == pytest.approx(19, rel=0.5)
 
 
+@pytest.mark.parametrize("n_rows", [3000, 20_000, 100_000])
+@pytest.mark.parametrize("as_counts", [False, True])
+def test_an_atom_of_rows_is_not_one_row_copied(rng, n_rows, as_counts):
+    x, y, _ = survey(rng, n_rows)
+    is_zero = rng.random(n_rows) < 0.7
+    x[is_zero] = y[is_zero] = 0.0
+    model = fitted(Regressor, *(as_table(x, y) if as_counts else (x, y)))
+    assert model.n_effective_ == n_rows and n_independent(model) > n_rows / 1.3
+    alone = fitted(Regressor, x[~is_zero], y[~is_zero])
+    assert_allclose(model.bandwidth_, alone.bandwidth_, rtol=0.3)
+
+
 def test_streams_and_stored_models_know_their_noise(rng):
     x, y, _ = series(rng, 60_000, 0.8)
     for bandwidth in ("auto", 0.03):

@@ -7,7 +7,7 @@ import samples
 from numpy.testing import assert_allclose
 
 from kernsmooth import BinnedLocalLinearRegressor
-from kernsmooth._core.selectors.regression import choices
+from kernsmooth._core.selectors.regression import wild as wild_responses
 
 VALIDATED = ["least_squares_cv", "gcv", "aicc"]
 SELECTORS = ["auto", "direct_plugin", *VALIDATED]
@@ -250,7 +250,7 @@ def test_a_stream_agrees_with_one_fit(rng, name, n_rows, n_features, is_weighted
 @pytest.mark.parametrize("wild", [10.0, 999.0, -1e9])
 @pytest.mark.parametrize(
     ("n_rows", "n_features", "decimals"),
-    [(500, 1, 15), (1000, 1, 1), (50_000, 1, 15), (50_000, 1, 2), (1000, 2, 15)],
+    [(500, 1, 15), (1000, 1, 1), (50_000, 1, 15), (50_000, 1, 2), (1000, 2, 15), (20_000, 2, 15)],
 )
 def test_a_few_wild_responses_leave_the_bandwidth(rng, wild, n_rows, n_features, decimals):
     X = rng.random((n_rows, n_features)).round(decimals)
@@ -266,7 +266,9 @@ def test_rare_events_and_noisy_peaks_are_not_wild(rng, monkeypatch, n_rows):
     peak = np.exp(-(((X[:, 0] - 0.5) / 0.02) ** 2))
     responses = rng.poisson(5 + 2000 * peak), 1.0 * (rng.random(n_rows) < 0.3 * peak)
     found = [selected("auto", X, y) for y in responses]
-    monkeypatch.setattr(choices, "are_tame", lambda rows, are_nodes: np.ones(rows.size, bool))
+    monkeypatch.setattr(
+        wild_responses, "are_tame", lambda rows, are_nodes: np.ones(rows.size, bool)
+    )
     assert_allclose(found, [selected("auto", X, y) for y in responses], rtol=0.05)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from kernsmooth._loops.groups import pool_groups
 from kernsmooth._loops.jit import Floats, Integers, frozen
 
 _FARTHEST_CELL = 1e12 + 39  # odd, so that huge values do not wrap around to cell 0
+_QUICKLY_ORDERED = 2**14  # groups, which give their noise to a few percent
 _MOST_DENSE_CELLS = 2**19
 
 
@@ -48,14 +50,32 @@ class Groups(NamedTuple):
 
     def ordered(self) -> "Groups":
         """So that runs of 2**k lie close together, whatever their units and their order was."""
-        if (n_features := self.points.shape[1]) == 1:
+        if self.points.shape[1] == 1:
             return self.take(np.argsort(self.points[:, 0]))
-        lows, highs = np.quantile(self.points, [0.05, 0.95], axis=0, method="nearest")
-        spreads = np.where(highs > lows, highs - lows, np.ptp(self.points, axis=0))
+        order = self.slanting_order()
+        return self.take(order[spatial_order(self.points[order], self._frame()[1])])
+
+    def slanting_order(self) -> Integers:
+        """One that follows from the points alone, and not from their units."""
+        centres, scales = self._frame()
+        return np.argsort(np.einsum("na,a->n", self.points - centres, scales))
+
+    def in_middle(self) -> "Groups":
+        """With several features, as many as are quick to order: those in a box at the centre."""
+        if self.size <= _QUICKLY_ORDERED or self.points.shape[1] == 1:
+            return self
+        frames = zip(self.points.T, *self._frame(), strict=True)
+        distances = reduce(np.maximum, (np.abs(x - centre) * scale for x, centre, scale in frames))
+        return self.take(distances.argpartition(_QUICKLY_ORDERED)[:_QUICKLY_ORDERED])
+
+    def _frame(self) -> tuple[Floats, Floats]:
+        """Each feature's median, and one over its spread."""
+        ranked = np.sort(self.points.T)
+        lows, centres, highs = ranked[:, [self.size // 20, self.size // 2, -1 - self.size // 20]].T
+        spreads = np.where(highs > lows, highs - lows, ranked[:, -1] - ranked[:, 0])
         # Slightly uneven, so that rounding settles no tie between features.
-        scales = (1 + 0.01 * np.log(np.pi + np.arange(n_features))) / np.where(spreads, spreads, 1)
-        order = np.argsort(np.einsum("na,a->n", self.points - lows, scales))
-        return self.take(order[spatial_order(self.points[order], scales)])
+        unevenness = 1 + 0.01 * np.log(np.pi + np.arange(len(spreads)))
+        return centres, unevenness / np.where(spreads, spreads, 1.0)
 
     def in_cells(self, widths: Floats) -> "Groups":
         """Pooled on a grid with a cell centred on the origin, for up to three features."""

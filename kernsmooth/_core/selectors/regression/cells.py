@@ -64,8 +64,9 @@ def _n_needed(rows: Groups, table: Table) -> int:
 
 
 def _subsample(table: Table) -> Cells:
-    """Rows at even steps through the table, whose order follows from the rows themselves."""
+    """Rows at even steps along a slant, so that their units and order are of no account."""
     rows = table.rows
     size = min(rows.size, _MOST_ROWS, _MOST_ENTRIES // n_terms(table.n_features, table.degree))
-    some = rows.take((2 * np.arange(size, dtype=np.int64) + 1) * rows.size // (2 * size))
+    steps = (2 * np.arange(size, dtype=np.int64) + 1) * rows.size // (2 * size)
+    some = rows.take(rows.slanting_order()[steps])
     return Cells(some, table.floors, table.ceilings, some.weights.sum() / rows.weights.sum())

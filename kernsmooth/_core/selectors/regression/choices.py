@@ -17,7 +17,7 @@ from kernsmooth._core.selectors.regression.auto import optimum
 from kernsmooth._core.selectors.regression.plugin import plugin_bandwidth
 from kernsmooth._core.selectors.regression.smoother import Smoother, Trial
 from kernsmooth._core.selectors.regression.table import Table, table_of
-from kernsmooth._core.selectors.regression.wild import are_tame, without_wild_rows
+from kernsmooth._core.selectors.regression.wild import without_wild
 from kernsmooth._core.selectors.search import maximise, warn_of_widest
 from kernsmooth._loops.jit import Floats
 
@@ -133,11 +133,7 @@ def _as_noisy_as_they_are(problem: Problem) -> Groups:
 
 
 def _tame(problem: Problem) -> Groups:
-    """Where rows tie and are known one by one, a wild one does not take its whole group along."""
-    groups = _as_noisy_as_they_are(problem)
-    if problem.squared_weights is None and groups.scatter.any():
-        return without_wild_rows(groups, problem.sample)
-    return groups.take(are_tame(groups, are_nodes=problem.n_nodes > 0))
+    return without_wild(_as_noisy_as_they_are(problem), problem)
 
 
 def _as_r_takes_them(problem: Problem) -> Groups:

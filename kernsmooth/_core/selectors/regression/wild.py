@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from kernsmooth._core.description.copies import distinct_rows
+from kernsmooth._core.description.evidence import Evidence
 from kernsmooth._core.description.groups import Groups
-from kernsmooth._core.description.responses import distinct_rows
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.ties import merged_ties
 from kernsmooth._loops.jit import Floats, Integers
@@ -14,11 +15,43 @@ _FEW, _WILD = 0.04, 6.0
 _LEAST_FEW = 10  # groups, if that is no more than half of them
 _GAP, _FAR = 2.0, 5.0  # in variance: from the next lower one, unless this far over that limit
 _LOCALLY_WILD = 25.0  # times its neighbours' median variance, so that noisy stretches stay noisy
+_HARMLESS = 0.003  # of all the rows' usual variance: ten such rows widen a bandwidth by under 3%
 _NEIGHBOURS = 3  # on each side
 _NODES_PER_ROW = 4  # along each feature
 
 
-def without_wild_rows(groups: Groups, sample: Sample) -> Groups:
+def without_wild(groups: Groups, evidence: Evidence) -> Groups:
+    """The evidence's groups, less the wild ones; or less the wild rows, where those are known."""
+    middle = groups.in_middle()
+    if middle.size < groups.size and not _could_matter(groups, middle.ordered()):
+        return groups
+    if evidence.squared_weights is None and groups.scatter.any():
+        return _without_wild_rows(groups, evidence.sample)
+    groups = groups.ordered()
+    return groups.take(are_tame(groups, are_nodes=evidence.n_nodes > 0))
+
+
+def _could_matter(groups: Groups, some: Groups) -> bool:
+    """Whether one response is far enough out to move the bandwidth. If not, no order is needed."""
+    noise = _usual(_variances(some)) * groups.weights.sum()
+    furthest = groups.scatter + groups.own_weights * (groups.means - np.median(some.means)) ** 2
+    return bool(furthest.max() > _HARMLESS * noise)
+
+
+def _variances(rows: Groups) -> Floats:
+    """Within each ordered group; for a single row, how far it sticks out from both neighbours."""
+    beside = np.pad(rows.means, 1, "reflect")
+    lefts, rights = rows.means - beside[:-2], rows.means - beside[2:]
+    # Where means only rise or only fall, their steps may be the curve's.
+    is_spike = _are_single(rows) & (lefts * rights > 0)
+    return rows.scatter / rows.weights + is_spike * np.minimum(lefts**2, rights**2)
+
+
+def _are_single(rows: Groups) -> np.ndarray:
+    return rows.own_weights > rows.weights / 1.5
+
+
+def _without_wild_rows(groups: Groups, sample: Sample) -> Groups:
     """The groups of the sample's ties, made again if some of its distinct rows are wild."""
     both = distinct_rows(sample)
     points, responses, weights = both.points[:, :-1], both.points[:, -1], both.weights
@@ -39,17 +72,13 @@ def are_tame(rows: Groups, are_nodes: bool) -> np.ndarray:
     is_tame = np.ones(rows.size, bool)
     if rows.size <= 2 * _NEIGHBOURS:
         return is_tame
-    is_single, variances = rows.own_weights > rows.weights / 1.5, rows.scatter / rows.weights
-    beside = np.pad(rows.means, 1, "reflect")
-    lefts, rights = rows.means - beside[:-2], rows.means - beside[2:]
-    # Where means only rise or only fall, their steps may be the curve's.
-    spikes = np.where(is_single & (lefts * rights > 0), np.minimum(lefts**2, rights**2), 0.0)
-    limit = _WILD * _usual(variances + spikes)
-    suspects = np.flatnonzero(variances + is_single * np.maximum(lefts**2, rights**2) > limit)
+    is_single, variances = _are_single(rows), rows.scatter / rows.weights
+    limit, steps = _WILD * _usual(_variances(rows)), np.diff(np.pad(rows.means, 1, "reflect")) ** 2
+    suspects = np.flatnonzero(variances + is_single * np.maximum(steps[1:], steps[:-1]) > limit)
     if len(suspects) and limit:
         reach = _NODES_PER_ROW ** rows.points.shape[1] if are_nodes else _NEIGHBOURS
         offsets = rows.means[suspects] - _medians(rows.means, suspects, reach)
-        around = _medians(variances + is_single * rights**2 / 2, suspects, 3 * reach)
+        around = _medians(variances + is_single * steps[1:] / 2, suspects, 3 * reach)
         found = variances[suspects] + is_single[suspects] * offsets**2
         is_tame[suspects] = found < np.maximum(_past_the_tail(found, limit), _LOCALLY_WILD * around)
     return is_tame
