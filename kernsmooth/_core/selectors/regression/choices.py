@@ -141,7 +141,9 @@ def _as_r_takes_them(problem: Problem) -> Groups:
     rows, totals = _as_noisy_as_they_are(problem), problem.sample.totals
     if totals.n_effective > 2**5 * problem.noise.n_independent:
         return rows
-    return rows._replace(squares=rows.weights * totals.own_weight)
+    if totals.are_counts:
+        return rows._replace(squares=rows.weights * totals.own_weight)
+    return rows._replace(squares=rows.squares / problem.noise.design_effect)
 
 
 def _select(method: Method, rows_of: Callable[[Problem], Groups], problem: Problem) -> Selection:

@@ -1,12 +1,14 @@
 """A regression problem in standard form, whatever its units, weights, ties and order."""
 
 import itertools
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernsmooth._core.description.features import describe
+from kernsmooth._core.description.features import Feature, describe
 from kernsmooth._core.description.groups import Groups
+from kernsmooth._core.description.spacing import grid_step
 from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
 from kernsmooth._core.regression.global_line import line_through
 from kernsmooth._core.selectors.problem import Problem
@@ -56,12 +58,10 @@ def table_of(problem: Problem, rows: Groups, varies: np.ndarray) -> Table:
     rows = rows._replace(points=rows.points[:, varies])
     own = rows.squares.sum() / rows.weights.sum()
     rows = rows._replace(squares=rows.squares / own).scaled(1 / own)
-    seen = problem.subsample.rows.points[:, varies] if problem.n_nodes else rows.points
-    centres, extents, spacings = np.array([*map(_layout, seen.T, rows.points.T)]).T
     features = list(itertools.compress(describe(problem), varies))
-    steps = np.array([feature.step for feature in features])
-    if problem.n_nodes:  # the rows not seen lie between those that are
-        spacings *= len(seen) / problem.sample.totals.n_rows
+    centres, extents, steps = np.array([_frame_of(feature) for feature in features]).T
+    peaks = np.minimum(extents, [math.sqrt(2 * math.pi) * f.deviation for f in features])
+    spacings = peaks / (problem.sample.totals.n_rows if problem.n_nodes else rows.size)
     rows, units, deviations = _standardised(rows, centres, extents)
     degree, periods = problem.degree, problem.domain.periods[varies] / units
     rounding_noise = 1e-14 * _total_squares(rows) + 1e-280 * rows.weights.sum()
@@ -75,17 +75,15 @@ def table_of(problem: Problem, rows: Groups, varies: np.ndarray) -> Table:
     return Table(rows, degree, units, periods, steps / units, *limits, deviations.max() > 1.001)
 
 
-def _layout(seen: Floats, column: Floats) -> tuple[float, float, float]:
-    """A feature's centre; its range, with no notice of gaps and tails; and its closest spacing."""
-    values = np.unique(seen)
-    if len(values) == 1:  # a subsample can miss a rare value
-        values = np.unique(column)
-    n_gaps = len(values) - 1
-    if not (n_slices := min(_SLICES, n_gaps)):
-        return values[0], 1.0, 1.0
-    widths = np.sort(np.diff(values[np.arange(n_slices + 1) * n_gaps // n_slices]))
-    extent = n_slices * widths[(n_slices - 1) // 2]
-    return values[len(values) // 2], extent, widths[0] * n_slices / n_gaps
+def _frame_of(feature: Feature) -> tuple[float, float, float]:
+    """Its centre; about its range, with no notice of gaps and tails; and its rounding step."""
+    values = feature.seen.values if feature.seen else feature.levels
+    widths = np.diff(
+        values[np.linspace(0, len(values) - 1, min(_SLICES + 1, len(values)), dtype=int)]
+    )
+    is_rounded = feature.has_levels or (feature.step and grid_step(values))  # copies make no grid
+    extent = len(widths) * np.sort(widths)[(len(widths) - 1) // 2]
+    return feature.centre, extent, feature.step if is_rounded else 0.0
 
 
 def _standardised(rows: Groups, centres: Floats, extents: Floats) -> tuple[Groups, Floats, Floats]:
