@@ -16,7 +16,7 @@ from kernsmooth._core.regression.widths import RUNG_RATIO, Rung
 from kernsmooth._core.regression.windows import Windows, in_windows, reach_of
 from kernsmooth._loops.jit import Floats
 
-_NODES_PER_BANDWIDTH = (2.0, 1.5, 1.0)  # of the finest rung, in the table of places
+_NODES_PER_BANDWIDTH = (2.0, 1.2, 0.8)  # of the finest rung, in the table of places
 _CURVE_NODES_PER_BANDWIDTH = 8.0  # the same, in the table of a curve of one feature
 _ROWS_FOR_A_TABLE = 2**15
 _FARTHEST = 1e9  # of the finest bandwidths outside the rows: beyond the widest rung
@@ -40,7 +40,7 @@ class AdaptiveRegression(Regression):
         finest, landmarks = trials.finest, trials.observations.landmarks
         self._margins = _FARTHEST * finest
         channels = np.array([np.ones(len(places)), places])
-        self._reach = reach_of(self._cells.points, channels, GAUSSIAN, finest, domain.periods, 1e-4)
+        self._reach = reach_of(self._cells.points, channels, GAUSSIAN, finest, domain.periods, 1e-3)
         self._places = Tabulated(1, landmarks, finest / _NODES_PER_BANDWIDTH[len(finest) - 1])
         self._curve = None
         if len(finest) == 1 and trials.observations.n_rows >= _ROWS_FOR_A_TABLE:

@@ -17,8 +17,8 @@ from kernsmooth._loops.jit import Floats, Integers
 
 # For one, two and three features: the least number of cells to a bandwidth and to the data's range,
 # for the cells at which polynomials are fitted, and for those that they are fitted to.
-_CENTRES = ((2.2, 32), (1.4, 12), (1.0, 6))
-_ROWS = ((5.0, 256), (2.0, 32), (1.0, 12))
+_CENTRES = ((2.2, 32), (1.4, 12), (0.85, 6))
+_ROWS = ((5.0, 256), (2.0, 32), (0.85, 12))
 _BLOCKS = ((1.0, 2),) * 3  # and for those in which the noise is measured
 _FLAT_AROUND = 0.4  # of a period: this Gaussian's area is the period, so it has one parameter
 _LEAST_WEIGHTS = (1e-4, 1e-4, 1e-3)  # of the kernel
@@ -122,11 +122,12 @@ class Trials:
         return np.maximum(local, _ROUNDING * dispersion.overall)
 
     def grid(self, bandwidth: Floats, counts: tuple[tuple[float, int], ...] = _CENTRES) -> Grid:
-        """The fine cells pooled by powers of two, so that several bandwidths share a grid."""
+        """The fine cells pooled in steps of octaves, so that several bandwidths share a grid."""
         doublings = np.zeros(len(bandwidth))
         if self._is_pooled:
             ratios = self._widths(bandwidth, counts) / self._cell_widths
-            doublings = np.maximum(np.floor(np.log2(ratios) + 1e-9), 0.0)
+            per_octave = 1 if len(ratios) == 1 else 2  # with more features, spare cells are dear
+            doublings = np.maximum(np.floor(per_octave * np.log2(ratios) + 1e-9), 0) / per_octave
         if (key := tuple(doublings.tolist())) not in self._grids:
             self._grids[key] = Grid(
                 *self.cells.pooled(self._cell_widths * 2**doublings, self._corner)

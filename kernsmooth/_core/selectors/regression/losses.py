@@ -14,7 +14,7 @@ from kernsmooth._core.selectors.search import maximise
 from kernsmooth._core.subsample import random_rows
 from kernsmooth._loops.jit import Floats
 
-_MOST_NARROWING = (4.0, 2.0, 1.5)  # for one, two, and more features
+_MOST_NARROWING = (4.0, 1.7, 1.2)  # for one, two, and more features
 _WIDEST = 2.0  # times the range of the data
 _MOST_ROWS = 2**10  # that are scored, of more features than can be pooled
 _AKAIKE, _STEADY = 2.0, 3.0  # prices of a degree of freedom; the second is less noisy
