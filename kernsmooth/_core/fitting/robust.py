@@ -117,7 +117,7 @@ class _Watch:
         (n_rows, n_features), spreads = points.shape, _spreads(points)
         self._wide = spreads * n_rows ** (-1 / (n_features + 4)) / 2
         count = min(_MOST_NEIGHBOURS, n_rows // 4 * 2 + 1)  # odd, and about half the rows at most
-        places = ((points - points[0]) / spreads).clip(-1e100, 1e100)
+        places = ((points - np.median(points, axis=0)) / spreads).clip(-1e100, 1e100)
         places += np.linspace(0, 1e-9, n_rows)[:, None]  # or tied rows would share their neighbours
         self._neighbours = KDTree(places).query(places, np.arange(count) + 1)[1]
         self._neighbours = self._neighbours[:, : self._safe_count()]
@@ -189,10 +189,10 @@ def _without_copies(rows: Sample) -> Sample:
     """Equal rows as one, so that they cannot fill a neighbourhood, in an order of their own."""
     require_finite(cast(Floats, rows.responses), "y")
     ties = merged_ties(replace(rows, points=np.c_[rows.points, rows.responses], responses=None))
-    weights = ties.weights if np.ptp(ties.weights) else None
-    return weighted_sample(
-        ties.points[:, :-1].copy(), weights, ties.points[:, -1].copy(), "relative"
-    )
+    # Sorted and then shuffled, it follows neither the order they came in, nor their units, nor y.
+    order = np.random.default_rng(0).permutation(np.lexsort(ties.points.T))
+    weights = ties.weights[order] if np.ptp(ties.weights) else None
+    return weighted_sample(ties.points[order, :-1], weights, ties.points[order, -1], "relative")
 
 
 def _predicted(fit: Fit, sample: Sample) -> Floats:
