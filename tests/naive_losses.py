@@ -32,7 +32,7 @@ def _maximum(design, y, weights, guesses, loss):
         level = (total + guess) / (rows + 1)
         events = rows * level * (1 - level)
     else:
-        events = total + min(guess, 0.5)
+        events = total + min(guess, 0.1)
         level = events / rows
     y = level + events / (events + 0.5) * (y - total / rows)
     found = optimize.minimize(

@@ -142,7 +142,7 @@ def test_bisquare_rereads_partitions_and_refuses_batches():
 @losses
 @pytest.mark.parametrize("bandwidth", [0.04, "adaptive"])
 def test_bands_cover_the_expected_fit(loss, bandwidth):
-    samples = (drawn(loss, 1000, seed=seed) for seed in range(30))
+    samples = (drawn(loss, 1500, seed=seed) for seed in range(30))
     models = [Regressor(loss=loss, bandwidth=bandwidth).fit(*sample) for sample in samples]
     expected = np.mean([model.predict(GRID) for model in models], axis=0)
     low, high = np.array([model.predict_interval(GRID).T for model in models]).swapaxes(0, 1)
@@ -178,7 +178,7 @@ def test_bands_stay_open_and_in_range(bandwidth, n_rows, loss, respond):
     inside = np.array([0.2, 0.85])
     expected = respond(np.append(inside, 1.0))[:2]
     assert_allclose(
-        model.predict(inside[:, None]), expected, rtol=0.1, atol=0.5 if n_rows < 100 else 0.05
+        model.predict(inside[:, None]), expected, rtol=0.1, atol=0.15 if n_rows < 100 else 0.02
     )
 
 

@@ -19,6 +19,7 @@ from kernsmooth._loops.windows import CUMULANT
 
 EXPECTED = 4  # a fifth channel of the cells: w times the mean that the global fit gives
 _PRIOR_EVENTS = 0.5  # as in Jeffreys' prior
+_MOST_LENT_EVENTS = 0.1  # to a window's count, which is biased by as much
 _MOST_STEPS = 60
 _LONGEST_STEP = 3.0  # in the linear predictor, as a root mean square over the window
 
@@ -86,7 +87,7 @@ def _with_prior(
         mean = np.minimum((of_response[0] + guess) / (rows + 1), 1 - 1e-11)
         events = rows * mean * (1 - mean)
     else:  # a whole row of the global fit could outweigh a window of small counts
-        events = np.maximum(of_response[0], 0.0) + np.minimum(guess, _PRIOR_EVENTS)
+        events = np.maximum(of_response[0], 0.0) + np.minimum(guess, _MOST_LENT_EVENTS)
         mean = events / rows
     kept = events / (events + _PRIOR_EVENTS)
     return mean, kept, mean * of_weight + kept * (of_response - of_response[0] / rows * of_weight)
