@@ -7,6 +7,7 @@ import naive_losses
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from references import load
 from scipy.special import expit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -301,3 +302,9 @@ def test_least_squares_on_yes_or_no_is_clipped(n_rows):
     assert model.evaluate_grid()[1].min() == 0
     assert pickle.loads(pickle.dumps(model)).partial_fit(X, y).predict(GRID).min() == 0
     assert model.partial_fit([[0.5]], [0.5]).predict(GRID).min() < -0.02
+
+
+def test_nearly_separated_classes_get_a_smooth_curve():
+    waiting, eruptions = load("faithful", "waiting", "eruptions").T
+    model = Regressor(loss="log_loss").fit(waiting[:, None], eruptions > 3)
+    assert (np.diff(model.predict(np.linspace(58, 76, 50)[:, None])) > 0).all()

@@ -49,4 +49,5 @@ def dispersion_of(observations: Observations, sums: Floats) -> Dispersion:
     n_rows = min(variances, weight) / row_weight
     estimate = row_weight * errors / max(variances, _NOTHING)
     overall = (n_rows * estimate + _NOMINAL_ROWS) / (n_rows + _NOMINAL_ROWS)
-    return Dispersion(overall, row_weight)
+    # A close fit to rare events absorbs them, so that they seem to vary less than they can.
+    return Dispersion(max(overall, float(observations.are_whole)), row_weight)

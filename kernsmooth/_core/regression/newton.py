@@ -29,7 +29,7 @@ class LocalPolynomials(NamedTuple):
 
     coefficients: Floats  # (n_terms, n_queries)
     leverages: Floats  # the weight in the fit of a row at the query, over its variance
-    freedom: Floats  # the share of its responses' variation that the prior leaves to the fit
+    events: Floats  # that the window is worth; without any, the prior decides the fit
     plain: LocalFit  # by least squares, which tells how far each query lies from its rows
 
 
@@ -42,15 +42,17 @@ def local_polynomials(
     sums = windows.sums(moments)
     plain = least_squares(sums[: len(terms.moments)], terms)
     if family is NORMAL:
-        return LocalPolynomials(plain.solution(), plain.leverage(), np.ones(sums.shape[1]), plain)
-    mean, kept, targets = _with_prior(sums[terms.gram[0]], sums[terms.cross], sums[-1], family)
+        return LocalPolynomials(
+            plain.solution(), plain.leverage(), np.full(sums.shape[1], np.inf), plain
+        )
+    mean, events, targets = _with_prior(sums[terms.gram[0]], sums[terms.cross], sums[-1], family)
     # At a constant predictor, Newton's sums are multiples of the plain ones.
     start, design = np.zeros_like(targets), sums[: len(terms.design_moments)]
     start[0] = level = family.predictor(mean)
     cumulants = family.cumulant(level) * sums[0]
     at_start = np.vstack([family.variance(level) * design, mean * sums[terms.gram[0]], cumulants])
     maximum = _maximum(windows, terms, family.link, targets, start, at_start, tolerance)
-    return LocalPolynomials(*maximum, kept, plain)
+    return LocalPolynomials(*maximum, events, plain)
 
 
 def with_global_fit(cells: Cells, family: Family, periods: Floats) -> Cells:
@@ -81,7 +83,7 @@ def least_squares(sums: Floats, terms: Terms) -> LocalFit:
 def _with_prior(
     of_weight: Floats, of_response: Floats, expected: Floats, family: Family
 ) -> tuple[Floats, Floats, Floats]:
-    """The window's mean, how much of their distance from it the responses keep, and their sums."""
+    """The window's mean, its events, and the terms' sums over the responses once moved."""
     rows, guess = of_weight[0], expected / of_weight[0]
     if family is BINOMIAL:
         mean = np.minimum((of_response[0] + guess) / (rows + 1), 1 - 1e-11)
@@ -90,7 +92,7 @@ def _with_prior(
         events = np.maximum(of_response[0], 0.0) + np.minimum(guess, _MOST_LENT_EVENTS)
         mean = events / rows
     kept = events / (events + _PRIOR_EVENTS)
-    return mean, kept, mean * of_weight + kept * (of_response - of_response[0] / rows * of_weight)
+    return mean, events, mean * of_weight + kept * (of_response - of_response[0] / rows * of_weight)
 
 
 def _maximum(

@@ -19,6 +19,7 @@ class Observations(NamedTuple):
     landmarks: Floats  # (n_features, 3): the least value, the median and the greatest
     bulk: Floats  # the range of all but the outer 1% each way
     n_rows: int
+    are_whole: bool  # a likelihood's responses
     n_trials: float  # that a typical response is the mean of
     own_weight: float  # one independent row, in the weights that the estimator was given
 
@@ -27,7 +28,8 @@ class Observations(NamedTuple):
         totals, some, n_trials = evidence.sample.totals, evidence.subsample.rows.responses, 1.0
         noise = noise.as_repeats or noise
         # A count repeats a whole response, but a share or a rate is the mean of that many trials.
-        if family is not NORMAL and some is not None and (some % 1).any():
+        are_whole = family is not NORMAL and some is not None and not (some % 1).any()
+        if family is not NORMAL and not are_whole:
             n_trials = max(totals.n_effective / totals.n_rows, 1.0)
             noise = Noise(totals) if n_trials > 1 else noise
         cells, periods = _cells(evidence, noise, family is NORMAL), evidence.domain.periods
@@ -35,7 +37,7 @@ class Observations(NamedTuple):
             cells = with_global_fit(cells, family, periods)
         levels = [0.0, 0.01, 0.5, 0.99, 1.0]
         marks = np.array([quantiles_of(x, cells.weights, levels) for x in cells.points.T])
-        sizes = totals.n_rows, n_trials, totals.weight / noise.n_independent
+        sizes = totals.n_rows, are_whole, n_trials, totals.weight / noise.n_independent
         return cls(cells, family, periods, marks[:, ::2], marks[:, 3] - marks[:, 1], *sizes)
 
     def corner(self, widths: Floats) -> Floats:

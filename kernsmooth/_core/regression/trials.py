@@ -22,6 +22,7 @@ _ROWS = ((5.0, 256), (2.0, 32), (0.85, 12))
 _BLOCKS = ((1.0, 2),) * 3  # and for those in which the noise is measured
 _FLAT_AROUND = 0.4  # of a period: this Gaussian's area is the period, so it has one parameter
 _LEAST_WEIGHTS = (1e-4, 1e-4, 1e-3)  # of the kernel
+_FEW_EVENTS = 0.05
 _TOLERANCE = 0.3  # of Newton's last step, in standard errors
 _MOST_UNDERSTATED = 3.0  # a block's dispersion, by chance
 _ROUNDING = 1e-9  # of the overall dispersion: the least local one
@@ -76,7 +77,8 @@ class Trials:
 
         def solve(windows: Windows) -> Floats:
             fits = local_polynomials(windows, terms, self._family, _TOLERANCE)
-            return np.vstack([fits.coefficients, fits.leverages * fits.freedom])
+            # A window of like answers spends no degree of freedom, whatever its leverage.
+            return np.vstack([fits.coefficients, fits.leverages / (1 + _FEW_EVENTS / fits.events)])
 
         level = _LEAST_WEIGHTS[min(len(bandwidth), MOST_BINNED_FEATURES) - 1]
         reach = reach_of(rows.points, rows.channels, GAUSSIAN, bandwidth, periods, level)
