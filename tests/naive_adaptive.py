@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 SPACING = 1.3
 
@@ -205,3 +205,31 @@ class AdaptiveDensity:
             mass += masses.sum()
         tail = np.prod([axis.tail(x) for axis, x in zip(self.axes, queries.T, strict=True)], axis=0)
         return (heights.reshape(-1, len(queries)).sum(axis=0) + 0.4 * tail) / mass
+
+
+class NeighbourDensity:
+    """The rule for many features, for at most 256 rows: all of them then judge the multiple."""
+
+    def __init__(self, X, pilot):
+        d = X.shape[1]
+        distances = np.linalg.norm((X[:, None] - X) / pilot, axis=2)
+        reaches = np.sort(distances, axis=1)[:, 8]
+        np.fill_diagonal(distances, np.inf)
+
+        def loss(log_multiple):
+            widths = reaches * np.exp(log_multiple)
+            scores = special.logsumexp(-((distances / widths) ** 2) / 2 - d * np.log(widths), 1)
+            return -np.maximum(scores, np.quantile(scores, 0.02)).mean()
+
+        best = optimize.minimize_scalar(loss, bounds=(-4, 1), options={"xatol": 0.02}).x
+        self.X, self.widths = (
+            X,
+            np.outer(2 ** (np.round(4 * np.log2(reaches * np.exp(best))) / 4), pilot),
+        )
+        self.tail = stats.t(3, np.median(X, axis=0), 2 * np.maximum(X.std(axis=0, ddof=1), pilot))
+
+    def pdf(self, queries, without=None):
+        kernels = stats.norm.pdf(queries[:, None], self.X, self.widths).prod(axis=2)
+        kernels = kernels[:, np.arange(len(self.X)) != without]
+        tail = 0.4 * self.tail.pdf(queries).prod(axis=1)
+        return (kernels.sum(axis=1) + tail) / (kernels.shape[1] + 0.4)

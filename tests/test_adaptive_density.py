@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from dataclasses import replace
 from functools import cache
 
 import naive_adaptive
@@ -14,6 +15,12 @@ from scipy.integrate import trapezoid
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from kernsmooth import BinnedKDE, least_squares_score
+from kernsmooth._core.density.adaptive.separable import node_moments
+from kernsmooth._core.engine.accuracy import Scheme
+from kernsmooth._core.engine.nodes import NodeSums
+from kernsmooth._core.engine.summary import summarise
+from kernsmooth._core.kernels import KERNELS
+from kernsmooth._core.sample import weighted_sample
 
 
 def adaptive(**options):
@@ -341,9 +348,10 @@ def test_many_features_keep_levels_apart():
 
 def test_many_rungs_take_little_memory():
     X = seeded().normal(size=(3000, 3))
-    X[:150, 0] = -9999
+    X[:150, 0] = -99
+    X[150:300] = 1e30
     model = adaptive().fit(X)
-    adaptive().fit(X[150:]).pdf(X[:1])  # compiling takes memory too
+    adaptive().fit(X[300:]).pdf(X[:1])  # compiling takes memory too
     tracemalloc.start()
     model.pdf(X)
     peak = tracemalloc.get_traced_memory()[1]
@@ -352,5 +360,72 @@ def test_many_rungs_take_little_memory():
 
 
 def test_values_near_the_end_of_float64_are_refused():
-    with pytest.raises(ValueError, match="adaptive windows cannot span"):
-        adaptive().fit([[0], [1], [3], [4], [1e299]]).pdf([[0]])
+    model = adaptive().fit([[0], [1], [3], [4]])
+    before = model.pdf([[2]])
+    for fit in (model.fit, model.partial_fit):
+        with pytest.raises(ValueError, match="adaptive windows cannot span"):
+            fit([[0], [1], [-1e299]])
+    assert model.pdf([[2]]) == before
+
+
+@pytest.mark.parametrize(("n_features", "far"), [(1, 1e30), (2, 1e9), (3, -9999), (3, 1e30)])
+def test_far_groups_keep_their_mass_and_leave_the_rest_alone(n_features, far):
+    bulk = seeded().normal(size=(2850, n_features))
+    model = adaptive().fit(np.vstack([bulk, np.full((150, n_features), far)]))
+    draws, queries = model.sample(100_000, 0), np.outer([0, 1, 7], np.ones(n_features))
+    assert np.mean(np.abs(draws).max(axis=1) < 10) == pytest.approx(0.95, abs=2e-3)
+    is_far = np.isclose(draws, far, rtol=1e-10, atol=10).all(axis=1)
+    assert is_far.mean() == pytest.approx(0.05, abs=2e-3)
+    ratios = model.pdf(queries) / adaptive().fit(bulk).pdf(queries)
+    assert_allclose(ratios[:2], 0.95, rtol=0.05)
+    assert 0.5 < ratios[2] < 2  # beyond the bulk's rows, it keeps its own tail
+
+
+def test_every_method_serves_each_far_group():
+    X = seeded().normal(size=(2000, 1))
+    X[::2] = 1e7 + 3 * X[::2]
+    model, queries = adaptive().fit(X), np.array([[1e7 + 3], [-1], [1e7 - 3], [1]])
+    heights = stats.norm.pdf(1) / np.array([6, 2, 6, 2])
+    assert_allclose(model.pdf(queries), heights, rtol=0.1)
+    assert_allclose(model.gradient(queries)[:, 0], heights / [-3, 1, 3, -1], rtol=0.25)
+    assert_allclose(model.cdf(queries), [0.921, 0.079, 0.579, 0.421], atol=0.02)
+    assert_allclose(model.ppf(model.cdf(queries)), queries[:, 0], atol=1e-4)
+    assert 0 < model.score(X) - model.loo_score_samples(X).sum() < 20
+    assert model.local_bandwidth(queries).max() < 50
+
+
+@pytest.mark.parametrize("bounds", [(-1e12, 1e12), (-1e30, None)])
+def test_remote_bounds_change_nothing(bounds):
+    X = fitted("skewed")[0]
+    assert_allclose(adaptive(bounds=bounds).fit(X).pdf(X), fitted("skewed")[1].pdf(X), rtol=1e-3)
+
+
+def test_binned_windows_in_a_box_match_exact_ones():
+    X = seeded().beta(2, 4, (6000, 3)) * [1, 24, 1]
+    options = {"bounds": [(0, 1), (None, None), (0, None)], "period": [None, 24, None]}
+    expected = adaptive(binning="exact", **options).fit(X).pdf(X[:300])
+    assert_allclose(adaptive(**options).fit(X).pdf(X[:300]), expected, atol=0.01 * expected.max())
+
+
+@pytest.mark.parametrize("n_features", [4, 7])
+def test_many_features_match_their_plain_twin(n_features):
+    X, queries = np.split(student(n_features).rvs(280) * 3.0 ** np.arange(n_features), [250])
+    model = adaptive().fit(X)
+    plain = naive_adaptive.NeighbourDensity(X, BinnedKDE().fit(X).bandwidth_)
+    assert_allclose(model.local_bandwidth(X), plain.widths, rtol=1e-9)
+    assert_allclose(model.pdf(queries), plain.pdf(queries), rtol=1e-7)
+    expected = [plain.pdf(X[[row]], without=row)[0] for row in range(10)]
+    assert_allclose(np.exp(model.loo_score_samples(X[:10])), expected, rtol=1e-6)
+
+
+def test_separable_sums_of_nodes_match_those_of_the_rows():
+    X, bandwidth = seeded().normal(size=(20_000, 3)), np.array([0.7, 1.0, 1.3])
+    scheme = Scheme(KERNELS["gaussian"])
+    lattice = replace(scheme.lattice(bandwidth), crowd=0)
+    nodes = NodeSums(summarise(weighted_sample(X), lattice).grid, scheme, bandwidth)
+    centres = seeded(1).integers(-3, 4, (40, 3)) * 0.9
+    u = np.dstack([np.ones((40, len(X))), (X - centres[:, None]) / bandwidth])
+    kernels = np.exp((1 - (u**2).sum(axis=2)) / 2)
+    expected = (u.transpose(0, 2, 1) * kernels[:, None] @ u)[:, *np.triu_indices(4)].T
+    found = node_moments(nodes, centres, 1e-6)
+    assert_allclose(found / expected[0], expected / expected[0], atol=2e-3)

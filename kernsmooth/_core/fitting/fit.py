@@ -75,7 +75,8 @@ class Fit:
         if settings.is_adaptive and settings.degree is None:
             pilot = self.domain.capped(choice.bandwidth / settings.adjust, settings.scheme.kernel)
             outline = Outline.of(self.evidence, self.noise.n_independent, pilot)
-            return AdaptiveDensity(summary, settings.scheme, outline, settings.adjust)
+            rows = self.evidence.sample
+            return AdaptiveDensity(summary, settings.scheme, rows, outline, settings.adjust)
         bandwidth = (
             choice.bandwidth
             if choice.correlation is not None

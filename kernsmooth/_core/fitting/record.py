@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernsmooth._core.checks import require_finite
+from kernsmooth._core.density.adaptive.outline import require_spannable
 from kernsmooth._core.description.evidence import Evidence
 from kernsmooth._core.description.noise import Noise, noise_of
 from kernsmooth._core.domain import Domain
@@ -57,6 +58,8 @@ def summary_for(
     """Summarise rows; the `earlier` rows of a stream lend their level and their tiles."""
     if sample.responses is not None:
         check_responses(sample.responses, settings.loss)
+    elif settings.is_adaptive:
+        require_spannable(sample.points)
     admit = None if settings.domain.is_open else settings.domain.admitted
     return summarise(sample, lattice, settings.channels, admit, earlier)
 

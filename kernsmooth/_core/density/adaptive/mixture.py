@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kernsmooth._core.density.adaptive.gaussians import Gaussians, by_leaves
-from kernsmooth._core.density.adaptive.outline import Outline
 from kernsmooth._core.density.adaptive.rungs import Rungs
 from kernsmooth._core.density.adaptive.selection import Portion, Selection
 from kernsmooth._core.density.adaptive.tail import Tail
@@ -66,8 +65,8 @@ class Windows(NamedTuple):
 class WindowMixture:
     """A `Body`: the Gaussians of the selected windows, folded into the domain."""
 
-    def __init__(self, rungs: Rungs, outline: Outline, tail: Tail, adjust: float) -> None:
-        self._domain, self._pilot, self._adjust = outline.domain, outline.pilot, adjust
+    def __init__(self, rungs: Rungs, tail: Tail, adjust: float) -> None:
+        self._domain, self._pilot, self._adjust = rungs.outline.domain, rungs.outline.pilot, adjust
         selection = Selection.explored(rungs)
         portions = selection.chosen()
         self._selected = Windows.of([c.take(c.shares > _FAINTEST_SHARE) for c in portions], rungs)

@@ -1,12 +1,13 @@
 """The adaptive density: a body that follows the rows, and a faint tail for rows not yet seen."""
 
 import math
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Protocol, cast
 
 import numpy as np
 
 from kernsmooth._core.checks import require_finite
+from kernsmooth._core.density.adaptive.islands import IslandMixtures, islands_of
 from kernsmooth._core.density.adaptive.mixture import WindowMixture
 from kernsmooth._core.density.adaptive.neighbours import NeighbourMixture
 from kernsmooth._core.density.adaptive.outline import Outline
@@ -19,6 +20,7 @@ from kernsmooth._core.engine.layers import WEIGHT
 from kernsmooth._core.engine.summary import Summary
 from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
 from kernsmooth._core.grids import density_on_grid
+from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats, Integers
 
 # The default grid leaves out this share of that many draws on each side, and then has a margin.
@@ -45,20 +47,30 @@ class Body(Protocol):
 class AdaptiveDensity:
     """The density and all that is derived from it."""
 
-    def __init__(self, summary: Summary, scheme: Scheme, outline: Outline, adjust: float) -> None:
-        self.summary, self.domain = summary, outline.domain
-        self._outline, self._tail = outline, Tail(outline)
+    def __init__(
+        self, summary: Summary, scheme: Scheme, rows: Sample, outline: Outline, adjust: float
+    ) -> None:
+        self.summary, self.domain, self._outline = summary, outline.domain, outline
+        islands = islands_of(rows, outline)
+        self._tails = [Tail(island.outline, self.domain, island.share) for island in islands]
         self._body: Body
         if summary.n_features <= MOST_BINNED_FEATURES:
-            self._body = WindowMixture(Rungs(summary, scheme, outline), outline, self._tail, adjust)
+            mixtures = [
+                WindowMixture(Rungs(summary, scheme, island.outline), tail, adjust)
+                for island, tail in zip(islands, self._tails, strict=True)
+            ]
+            self._body = IslandMixtures(islands, mixtures) if len(islands) > 1 else mixtures[0]
         else:
             self._body = NeighbourMixture(summary, scheme, outline, adjust)
-        self._mass = self._body.mass + self._tail.mass
+        if len(islands) > 1:  # new rows may also fall between them
+            self._tails.append(Tail(outline, self.domain))
+        self._tail_masses = np.array([tail.mass for tail in self._tails])
+        self._mass = self._body.mass + self._tail_masses.sum()
 
     def log_density(self, points: Floats) -> Floats:
         inside, rows = self._admitted(points)
         logs = np.full(len(points), -np.inf)
-        logs[rows] = np.logaddexp(self._body.log_height(inside), self._tail.log_height(inside))
+        logs[rows] = self._with_tails(self._body.log_height(inside), inside)
         return logs - math.log(self._mass)
 
     def loo_log_density(self, points: Floats, own: Floats) -> Floats:
@@ -67,23 +79,26 @@ class AdaptiveDensity:
         inside, rows = self._admitted(points)
         own = np.broadcast_to(own, len(points))[rows] * self._outline.rows_per_weight
         body, logs = self._body.log_height_without(inside, own), np.full(len(points), -np.inf)
-        rest = np.maximum(self._body.mass - own, 0.0) + self._tail.mass
-        logs[rows] = np.logaddexp(body, self._tail.log_height(inside)) - np.log(rest)
+        rest = np.maximum(self._body.mass - own, 0.0) + self._tail_masses.sum()
+        logs[rows] = self._with_tails(body, inside) - np.log(rest)
         return logs
 
     def gradient(self, points: Floats) -> Floats:
         inside, rows = self._admitted(points)
         gradient = np.zeros(points.shape)
-        gradient[rows] = (self._body.slopes(inside) + self._tail.slopes(inside)) / self._mass
-        return gradient
+        gradient[rows] = sum(tail.slopes(inside) for tail in self._tails) + self._body.slopes(
+            inside
+        )
+        return gradient / self._mass
 
     def on_grid(self, axes: tuple[Floats, ...]) -> Floats:
         return density_on_grid(self.log_density, axes)
 
     def draw(self, rng: np.random.Generator, n_samples: int) -> Floats:
         draws = self._body.draw(rng, n_samples)
-        is_tail = rng.random(n_samples) < self._tail.mass / self._mass
-        draws[is_tail] = self._tail.draw(rng, int(is_tail.sum()))
+        picks = np.searchsorted(np.cumsum(self._tail_masses), rng.random(n_samples) * self._mass)
+        for number, tail in enumerate(self._tails):
+            draws[picks == number] = tail.draw(rng, int(np.count_nonzero(picks == number)))
         return draws
 
     def limits(self) -> Floats:
@@ -117,6 +132,9 @@ class AdaptiveDensity:
             medians[feature] = widths[order[np.searchsorted(ends, ends[-1] * (0.5 - 1e-12))]]
         return medians
 
+    def _with_tails(self, logs: Floats, points: Floats) -> Floats:
+        return reduce(np.logaddexp, (tail.log_height(points) for tail in self._tails), logs)
+
     def _admitted(self, points: Floats) -> tuple[Floats, Integers | slice]:
         """The points inside the bounds, wrapped, and which they are."""
         require_finite(points, "X")
@@ -129,7 +147,8 @@ class AdaptiveDensity:
     def _distribution(self) -> Distribution:
         """From panels between landmarks, which are so close that no peak can hide."""
         low, high = self.domain.box[0].tolist()
-        marks = np.append(cast(WindowMixture, self._body).landmarks(), self._tail.landmarks())
+        body = cast(WindowMixture | IslandMixtures, self._body)
+        marks = np.concatenate([body.landmarks(), *(tail.landmarks() for tail in self._tails)])
         ends = [end for end in (low, high) if math.isfinite(end)]
         marks = np.unique(np.append(marks.clip(low, high), ends))
 

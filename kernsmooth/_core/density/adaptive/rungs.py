@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from kernsmooth._core.density.adaptive.outline import Outline
+from kernsmooth._core.density.adaptive.separable import node_moments
 from kernsmooth._core.density.adaptive.windows import SPACING, WindowLattice
 from kernsmooth._core.engine.accuracy import Scheme
 from kernsmooth._core.engine.images import Images
@@ -76,17 +77,23 @@ class Rungs:
 
 def _summed_directly(sums: KernelSums, points: Floats, moments: Moments, known: Floats) -> Sums:
     """Windows lie so far apart that filtering every node would waste time and memory."""
-    found = Sums.zeros(moments, len(points))
+    found, nodes = Sums.zeros(moments, len(points)), sums.nodes
+    if nodes is not None and points.shape[1] == 3:  # with fewer, too few nodes are in reach to pay
+        values = node_moments(nodes, points, sums.tolerance * math.exp(known.min()))
+        binned = Sums(moments, values, np.zeros(len(points)), values[:1].copy())
+        nodes, known = None, np.maximum(known, binned.log_weight())
+    else:
+        binned = Sums.zeros(moments, len(points))
 
     def add(rows: slice) -> None:
         part = sums.from_kept_rows(points[rows], moments, known[rows])
-        if sums.nodes is not None:
+        if nodes is not None:
             others = np.maximum(part.log_weight(), known[rows])
-            part += sums.nodes.at(points[rows], moments, sums.tolerance, others)
+            part += nodes.at(points[rows], moments, sums.tolerance, others)
         found.put(rows, part)
 
     in_threads(add, spans(len(points), _WINDOWS_PER_TASK))
-    return found
+    return found + binned
 
 
 def _finest_served(summary: Summary, scheme: Scheme) -> Floats | float:

@@ -6,8 +6,10 @@ import numpy as np
 from scipy import special
 
 from kernsmooth._core.density.adaptive.outline import Outline
+from kernsmooth._core.domain import Domain
 from kernsmooth._loops.jit import Floats
 
+_ROWS = 0.4  # the density study is flat from 0.3 to 1
 _FREEDOM = 3  # the fewest whole degrees that leave draws a variance
 _WIDTH = 2.0  # standard deviations, which the extreme rows of heavy tails set
 _PEAK = 2 / (math.pi * math.sqrt(3))  # of Student's density
@@ -16,10 +18,8 @@ _PEAK = 2 / (math.pi * math.sqrt(3))  # of Student's density
 class Tail:
     """Student's density along each feature, cut at any bounds; flat around a period."""
 
-    mass = 0.4  # rows; the density study is flat from 0.3 to 1
-
-    def __init__(self, outline: Outline) -> None:
-        domain, self.centre = outline.domain, outline.centre
+    def __init__(self, outline: Outline, domain: Domain, share: float = 1.0) -> None:
+        self.mass, self.centre = _ROWS * share, outline.centre
         self.scale = _WIDTH * np.maximum(outline.deviation, outline.pilot)
         self._periods, self._box = domain.periods, domain.box
         self._ends = special.stdtr(_FREEDOM, self._standard(domain.bounds.T))
