@@ -42,7 +42,7 @@ class Outline(NamedTuple):
     def around(self, rows: Sample) -> "Outline":
         """Of some of the rows."""
         weights = np.ones(len(rows.points)) if rows.weights is None else rows.weights
-        totals = replace(rows.totals, weight=weights.sum(), squared_weight=weights @ weights)
+        totals = replace(rows.totals, weight=weights.sum(), squared_weight=(weights**2).sum())
         extent, centre, deviation = _spread(replace(rows, totals=totals))
         return self._replace(extent=extent, centre=centre, deviation=deviation)
 

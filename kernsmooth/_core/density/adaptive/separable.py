@@ -24,7 +24,7 @@ def node_moments(nodes: NodeSums, centres: Floats, negligible: float) -> Floats:
     values, ranks = zip(*(np.unique(c, return_inverse=True) for c in centres.T), strict=True)
     reaches, factors = _factors(nodes, values, radius)
     counts = np.array([len(distinct) for distinct in values])
-    codes = np.ravel_multi_index(ranks, tuple(counts))
+    codes = (ranks[0] * counts[1] + ranks[1]) * counts[2] + ranks[2]
     order = np.argsort(codes)
     codes, weights = codes[order], nodes.grid.nodes[WEIGHT].ravel()
     sums = np.zeros((len(codes), 10))
@@ -40,7 +40,8 @@ def node_moments(nodes: NodeSums, centres: Floats, negligible: float) -> Floats:
 
 def _factors(nodes: NodeSums, values: tuple[Floats, ...], radius: float) -> tuple[Integers, Floats]:
     """Between tiles and the centres in their reach, laid out as `add_patches` takes them."""
-    reaches, tables = np.empty((len(nodes.grid.keys), 3, 3), np.int64), []
+    reaches = np.empty((len(nodes.grid.keys), 3, 3), np.int64)
+    tables: list[Floats] = []
     metric = nodes.metric[[direct.SCALE, direct.EXCESS, direct.FADE]]
     for axis, (centres, (scale, excess, fade)) in enumerate(zip(values, metric.T, strict=True)):
         corners, tiles = np.unique(nodes.grid.corners()[:, axis], return_inverse=True)
@@ -48,7 +49,7 @@ def _factors(nodes: NodeSums, values: tuple[Floats, ...], radius: float) -> tupl
         first = np.searchsorted(centres, corners + (offsets[0] - radius / scale))
         stop = np.searchsorted(centres, corners + (offsets[-1] + radius / scale))
         counts = stop - first
-        shifts = sum(map(len, tables)) + np.cumsum(counts) - stop
+        shifts = sum(len(table) for table in tables) + np.cumsum(counts) - stop
         reaches[:, axis] = np.column_stack([first, stop, shifts])[tiles]
         gaps = corners.repeat(counts) - centres[first.repeat(counts) + places_in_runs(counts)]
         u = (gaps[:, None] + offsets) * scale
