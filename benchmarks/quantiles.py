@@ -12,7 +12,7 @@ from scipy import stats
 
 from kernsmooth import ConditionalKDE
 
-SAMPLES = {1_000: 20, 20_000: 5}  # how many are drawn of each size
+SAMPLES = {1_000: 8, 20_000: 2}  # how many are drawn of each size
 
 
 def our_quantiles(X, y, queries):

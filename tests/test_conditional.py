@@ -21,6 +21,7 @@ from sklearn.utils.estimator_checks import (
 from test_storage import PlainUnpickler
 
 from kernsmooth import ConditionalKDE
+from kernsmooth._core.conditional.ranks import Ranks
 from kernsmooth._core.conditional.shape import Series
 
 LEVELS = np.array([0.1, 0.5, 0.9])
@@ -234,6 +235,26 @@ def test_relative_weights_tilt_the_distribution():
     X, y = draws(lambda x: stats.norm(x), 20_000)
     curves = ConditionalKDE().fit(X, y, 1e-40 * np.exp((y - X[:, 0]) / 2)).predict(GRID, LEVELS)
     assert_allclose(curves, stats.norm.ppf(LEVELS, GRID + 0.5), atol=0.1)
+
+
+def test_a_huge_bandwidth_leaves_a_proper_distribution():
+    X, y = draws(stats.norm, 500)
+    curves = ConditionalKDE(bandwidth_adjust=1e4).fit(X, y).predict(GRID, LEVELS)
+    assert_allclose(curves, stats.norm.ppf(LEVELS, GRID), atol=1.5)
+
+
+@pytest.mark.parametrize("has_ties", [False, True])
+def test_rows_that_are_averaged_in_batches(has_ties):
+    X, y = draws(lambda x: turning(x.round(1) if has_ties else x), 150_000)
+    X, queries = (X.round(1), GRID[1::2]) if has_ties else (X, GRID)
+    curves = ConditionalKDE().fit(X, y).predict(queries, LEVELS)
+    assert np.abs(turning(queries).cdf(curves) - LEVELS).max() < 0.025
+
+
+def test_ranks_match_numpy():
+    knots, heights = table = np.array([[-3.0, 0.0, 0.5, 7.0], [0.0, 0.2, 0.9, 1.0]])
+    x = np.r_[knots, -1e308, 1e308, np.random.default_rng(0).normal(0, 4, 100)]
+    assert_allclose(Ranks([table]).at(x[:, None])[:, 0], np.interp(x, knots, heights), atol=1e-15)
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 3000])

@@ -111,7 +111,8 @@ def _histogram(cells: Integers, weights: Floats | None) -> Floats:
 
 def _rescored(scores: Floats, shares: Floats, edges: Floats, n: float, adjust: float) -> Floats:
     """Normal scores at the cells' `edges`, from smoothing their `shares` along the old `scores`."""
-    middles, width = (scores[1:] + scores[:-1]) / 2, adjust * _WIDTH * (n + _HEAD_START) ** -0.25
+    middles = (scores[1:] + scores[:-1]) / 2
+    width = min(adjust * _WIDTH * (n + _HEAD_START) ** -0.25, 1.0)  # the scores' own spread
     # Drawing the rows together takes away the variance that the kernel adds.
     mean = middles @ shares
     shrunk = mean + (middles - mean) / math.sqrt(1 + width**2)
