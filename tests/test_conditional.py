@@ -251,6 +251,14 @@ def test_rows_that_are_averaged_in_batches(has_ties):
     assert np.abs(turning(queries).cdf(curves) - LEVELS).max() < 0.025
 
 
+def test_a_curves_table_matches_its_regression():
+    X = np.random.default_rng(0).lognormal(size=(100_000, 1))
+    y = np.sin(3 * X[:, 0]) + np.random.default_rng(1).normal(0, 0.1, len(X))
+    curve = ConditionalKDE().fit(X, y)._model.body.location
+    queries = np.vstack([X[:3000], np.linspace(-1, 100, 3000)[:, None]])
+    assert_allclose(curve.at(queries), curve.fit.model.predict(queries), atol=2e-4)
+
+
 def test_ranks_match_numpy():
     knots, heights = table = np.array([[-3.0, 0.0, 0.5, 7.0], [0.0, 0.2, 0.9, 1.0]])
     x = np.r_[knots, -1e308, 1e308, np.random.default_rng(0).normal(0, 4, 100)]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -18,6 +19,7 @@ from kernsmooth._core.fitting.partitions import InMemory
 from kernsmooth._core.fitting.settings import Settings
 from kernsmooth._core.kernels import GAUSSIAN
 from kernsmooth._core.regression.base import Regression
+from kernsmooth._core.regression.tabulated import Tabulated
 from kernsmooth._core.sample import Sample, weighted_sample
 from kernsmooth._core.subsample import Subsample, random_rows
 from kernsmooth._loops.jit import Floats
@@ -26,6 +28,7 @@ from kernsmooth._loops.jit import Floats
 # all; benchmarks/quantiles.py is the study.
 _PRICE, _ENTRY = 2.0, 5.0
 _PILOT_ROWS = (2**13, 2**11)
+_NODES_PER_BANDWIDTH, _SMOOTH_LEVERAGE = 16, 0.2  # of a curve's table
 _STEPS = 2048  # over which a density is summed
 _MOST_LEVERAGE = 0.9  # a row that is alone in its window still leaves a finite residual
 
@@ -42,7 +45,26 @@ class Curve:
     def at(self, points: Floats) -> Floats:
         if self.fit is None:
             return np.full(len(points), self.level)
-        return self.tamed(_regression(self.fit).predict(points))
+        if self._table is None:
+            return self.tamed(_regression(self.fit).predict(points))
+        return self.tamed(self._table.at(self.fit.domain.wrapped(points), self._solved)[0])
+
+    @cached_property
+    def _table(self) -> Tabulated | None:
+        """With one feature, a look-up is several times quicker than a local fit."""
+        fit = self.fit
+        if fit is None or len(fit.choice.bandwidth) > 1 or fit.settings.is_adaptive:
+            return None
+        ((low, high),) = _regression(fit).limits()
+        spacing = np.minimum(fit.choice.bandwidth, (high - low) / 16) / _NODES_PER_BANDWIDTH
+        return Tabulated(1, np.array([[low, low / 2 + high / 2, high]]), spacing)
+
+    def _solved(self, points: Floats) -> tuple[Floats, np.ndarray]:
+        """The fit, and whether enough rows are near for it to be smooth."""
+        assert self.fit is not None
+        values, leverages = _regression(self.fit).fit_and_leverage(points)
+        totals = self.fit.record.summary.totals
+        return values[None], leverages * totals.weight / totals.n_rows < _SMOOTH_LEVERAGE
 
     def tamed(self, values: Floats) -> Floats:
         values *= self.trust
@@ -51,7 +73,7 @@ class Curve:
 
     def packed(self) -> dict[str, Any]:
         fit = None if self.fit is None else pack_fit(self.fit)
-        return vars(self) | {"fit": fit}
+        return {"fit": fit, "level": self.level, "trust": self.trust, "limits": self.limits}
 
     @classmethod
     def unpacked(cls, packed: dict[str, Any]) -> "Curve":
