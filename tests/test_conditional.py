@@ -126,6 +126,13 @@ def test_a_stored_model_is_plain_and_gives_the_same_answers(model, tmp_path):
     assert_array_equal(joblib.load(tmp_path / "model", "r").predict(GRID, LEVELS), expected)
 
 
+def test_a_model_stored_in_format_2_still_opens():
+    model, queries, expected = pickle.loads(
+        (DATA / "stored/conditional/format2.pickle").read_bytes()
+    )
+    assert_allclose(model.predict(queries, LEVELS), expected, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("truth", "bounds"),
     [

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -28,7 +28,8 @@ from kernsmooth._loops.jit import Floats
 # all; benchmarks/quantiles.py is the study.
 _PRICE, _ENTRY = 2.0, 5.0
 _PILOT_ROWS = (2**13, 2**11)
-_NODES_PER_BANDWIDTH, _SMOOTH_LEVERAGE = 16, 0.2  # of a curve's table
+_NODES_PER_BANDWIDTH = 16  # of a curve's table
+_ROUGH = 1e-3  # a fourth difference there; a cubic misses by a fortieth of it
 _STEPS = 2048  # over which a density is summed
 _MOST_LEVERAGE = 0.9  # a row that is alone in its window still leaves a finite residual
 
@@ -47,7 +48,9 @@ class Curve:
             return np.full(len(points), self.level)
         if self._table is None:
             return self.tamed(_regression(self.fit).predict(points))
-        return self.tamed(self._table.at(self.fit.domain.wrapped(points), self._solved)[0])
+        return self.tamed(
+            self._table.at(self.fit.domain.wrapped(points), partial(_solved, self.fit))[0]
+        )
 
     @cached_property
     def _table(self) -> Tabulated | None:
@@ -56,15 +59,7 @@ class Curve:
         if fit is None or len(fit.choice.bandwidth) > 1 or fit.settings.is_adaptive:
             return None
         ((low, high),) = _regression(fit).limits()
-        spacing = np.minimum(fit.choice.bandwidth, (high - low) / 16) / _NODES_PER_BANDWIDTH
-        return Tabulated(1, np.array([[low, low / 2 + high / 2, high]]), spacing)
-
-    def _solved(self, points: Floats) -> tuple[Floats, np.ndarray]:
-        """The fit, and whether enough rows are near for it to be smooth."""
-        assert self.fit is not None
-        values, leverages = _regression(self.fit).fit_and_leverage(points)
-        totals = self.fit.record.summary.totals
-        return values[None], leverages * totals.weight / totals.n_rows < _SMOOTH_LEVERAGE
+        return Tabulated(1, np.array([[low, low / 2 + high / 2, high]]), _spacing(fit))
 
     def tamed(self, values: Floats) -> Floats:
         values *= self.trust
@@ -210,6 +205,19 @@ def _compact_fit(rows: Sample, chosen: Fit) -> Fit:
     settings = replace(chosen.settings, bandwidth=chosen.choice.bandwidth, adjust=1.0)
     fit = fitted(InMemory(rows), settings)
     return replace(fit, record=fit.record._replace(subsample=Subsample(rows.take(np.arange(0)))))
+
+
+def _spacing(fit: Fit) -> Floats:
+    return (
+        np.minimum(fit.choice.bandwidth, np.ptp(_regression(fit).limits())) / _NODES_PER_BANDWIDTH
+    )
+
+
+def _solved(fit: Fit, points: Floats) -> tuple[Floats, np.ndarray]:
+    """The fit, and whether it is smooth enough around each point to be interpolated."""
+    around = points + _spacing(fit) * np.arange(-2, 3)
+    values = _regression(fit).predict(around.reshape(-1, 1)).reshape(-1, 5).T
+    return values[2:3], np.abs(np.diff(values, 4, axis=0)[0]) < _ROUGH
 
 
 def _regression(fit: Fit) -> Regression:
