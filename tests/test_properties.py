@@ -90,7 +90,8 @@ def test_row_order(case):
 
 @holds_for(has_counts, has_promise)
 def test_weights_are_repeats(case):
-    assert_keeps_promise(case, answers(case.fixed.repeated().model, case.queries))
+    counted = case.fixed.having(weighting="counts")  # "auto" may take them for survey weights
+    assert_keeps_promise(counted, answers(counted.repeated().model, counted.queries))
 
 
 def uneven_batches(case):
