@@ -224,6 +224,14 @@ def test_weights(n_features):
     assert np.abs(adaptive().fit(np.tile(X, (5, 1))).score_samples(X) - plain).mean() < 0.05
 
 
+@pytest.mark.parametrize("n_features", [1, 2, 3])
+def test_copies_and_fine_rounding_change_nothing(n_features):
+    X = seeded(8).lognormal(0, 1.2, (700, n_features))
+    plain = adaptive().fit(X).score_samples(X)
+    for same in (X.repeat(3, axis=0), X.round(4)):
+        assert_allclose(adaptive().fit(same).score_samples(X), plain, atol=0.05)
+
+
 def test_rounding_leaves_no_comb():
     model = adaptive().fit(load("flights", "arr_delay"))
     heights = model.pdf(np.arange(-40, 40, 0.1)[:, None])

@@ -108,9 +108,10 @@ def _bandwidths(outline: Outline, served: Floats | float) -> tuple[Integers, Flo
     domain, usual = outline.domain, _PHASE * outline.pilot
     whole = np.diff(domain.box)[:, 0] / SPACING  # the bandwidth of one window to the interval
     is_closed = np.isfinite(whole)
-    # Windows must fit an interval, and are best stopped exactly at the grain.
-    anchor = np.where(is_closed, whole, np.where(outline.grain > 0, outline.grain, usual))
-    least = np.maximum(usual / 2 ** _MOST_HALVINGS[len(usual) - 1], outline.grain).clip(served)
+    narrowest = usual / 2 ** _MOST_HALVINGS[len(usual) - 1]
+    # Windows must fit an interval, and are best stopped exactly at a grain that stops them.
+    anchor = np.where(is_closed, whole, np.where(outline.grain > narrowest, outline.grain, usual))
+    least = np.maximum(narrowest, outline.grain).clip(served)
     at_pilot = np.round(np.log2(usual) - np.log2(anchor))
     finest = np.ceil(np.log2(least) - np.log2(anchor) - 1e-9)
     widest = np.ceil(
