@@ -244,6 +244,13 @@ def test_relative_weights_tilt_the_distribution():
     assert_allclose(curves, stats.norm.ppf(LEVELS, GRID + 0.5), atol=0.1)
 
 
+@pytest.mark.parametrize("weights", [[1, 1], [1, 1, 1], [30.5, 9, 1, 0.1, 0.1, 0.01, 0.01]])
+def test_a_handful_of_rows_is_no_point_mass(weights):
+    X, y = draws(stats.norm, len(weights))
+    curves = ConditionalKDE().fit(X, y, weights).predict(X, LEVELS)
+    assert np.ptp(curves, axis=1).min() > 0.2 * abs(y[1] - y[0])
+
+
 def test_a_huge_bandwidth_leaves_a_proper_distribution():
     X, y = draws(stats.norm, 500)
     curves = ConditionalKDE(bandwidth_adjust=1e4).fit(X, y).predict(GRID, LEVELS)
@@ -272,7 +279,7 @@ def test_ranks_match_numpy():
     assert_allclose(Ranks([table]).at(x[:, None])[:, 0], np.interp(x, knots, heights), atol=1e-15)
 
 
-@pytest.mark.parametrize("n_rows", [1, 2, 3000])
+@pytest.mark.parametrize("n_rows", [1, 12, 3000])
 def test_responses_without_noise(n_rows):
     X = np.linspace(0, 1, n_rows)[:, None]
     assert_allclose(ConditionalKDE().fit(X, np.full(n_rows, 7)).predict(X, LEVELS), 7, atol=1e-6)

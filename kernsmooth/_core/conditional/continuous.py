@@ -14,6 +14,7 @@ from kernsmooth._core.conditional.standardising import first_frame, next_frame
 from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats
 
+FEWEST_ROWS = 8  # a curve can pass through fewer, which leaves no residuals to learn from
 _NEAR_ONE = 1 - 2.0**-53
 
 
@@ -85,6 +86,7 @@ def continuous(
     sample: Sample, ends: Floats, smoother: Smoother, is_centred: bool = False
 ) -> Continuous:
     """Fit to `ends`, as `Rows` holds them, whose spread is about 1; residuals are centred."""
+    is_centred = is_centred or sample.totals.n_effective < FEWEST_ROWS
     few = pilot_of(replace(sample, responses=ends.T))
     assert few.responses is not None
     ranks, unadjusted = Ranks.of(few, smoother.domain), smoother._replace(adjust=1.0)

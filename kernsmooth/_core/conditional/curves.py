@@ -27,6 +27,7 @@ from kernsmooth._loops.jit import Floats
 # A curve must explain this many times the noise for each degree of freedom, and this many more in
 # all; benchmarks/quantiles.py is the study.
 _PRICE, _ENTRY = 2.0, 5.0
+_LEAST_DOF = 5  # that a curve must leave, for the noise to be known
 _PILOT_ROWS = (2**13, 2**11)
 _NODES_PER_BANDWIDTH = 16  # of a curve's table
 _ROUGH = 1e-3  # a fourth difference there; a cubic misses by a fortieth of it
@@ -134,9 +135,9 @@ class Smoother(NamedTuple):
         squares = [own, (seen.responses - values) ** 2, (values - level) ** 2]
         dof_share, error, explained = np.average(squares, axis=1, weights=seen.weights)
         noise = error / (1 - dof_share) + 1e-12
-        entry = _ENTRY * design_effect / rows.totals.n_effective
-        curve = Curve(None, level)
-        if explained > noise * (_PRICE * dof_share + entry):
+        n_independent, curve = rows.totals.n_effective / design_effect, Curve(None, level)
+        price = noise * (_PRICE * dof_share + _ENTRY / n_independent)
+        if explained > price and n_independent * (1 - dof_share) >= _LEAST_DOF:
             trust = 1 - noise * dof_share / explained
             curve = Curve(fit, level, trust, (values.min(), values.max()))
         return Smooth(curve, rows, design_effect, explained=explained)

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import special
 
-from kernsmooth._core.conditional.continuous import Continuous, continuous
+from kernsmooth._core.conditional.continuous import FEWEST_ROWS, Continuous, continuous
 from kernsmooth._core.conditional.curves import Smoother, own_shares, rows_of
 from kernsmooth._core.conditional.response import Tally
 from kernsmooth._core.regression.base import Regression
@@ -15,7 +15,6 @@ from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats
 
 _MOST_LEVERAGE = 0.8  # beyond which a row says more of the fit than of the noise
-_FEWEST_ROWS = 8
 
 
 class _Residuals(NamedTuple):
@@ -63,7 +62,7 @@ def _residuals_of(model: Regression, rows: Sample, are_counts: bool) -> _Residua
     fits, leverages = model.fit_and_leverage(rows.points)
     own = own_shares(rows, leverages)
     usable = np.flatnonzero(own < _MOST_LEVERAGE)
-    if not len(usable) or (some := rows_of(rows, usable)).totals.n_effective < _FEWEST_ROWS:
+    if not len(usable) or (some := rows_of(rows, usable)).totals.n_effective < FEWEST_ROWS:
         return None
     ends = Tally.of(rows).ends(rows.responses, (-np.inf, np.inf))
     ends = ((ends - fits) / (_noise_units(fits, are_counts) * np.sqrt(1 - own)))[:, usable]
