@@ -55,7 +55,7 @@ def equivalent_kernel(
         One of "gaussian", "epanechnikov", "biweight", "triweight", "tophat", "linear", "cosine"
         and "exponential".
     bins_per_bandwidth : float
-        The paper's h/b, from 0.1 to 10,000.
+        The bandwidth over the bin width (the paper's h/b), from 0.1 to 10,000.
     binning : {"simple", "linear", "cubic"}, default="linear"
     correction : {"moments", "one_step", "least_squares"} or None, default=None
         "moments" samples T at the bandwidth h' that gives K^b both moments of T named under
