@@ -5,9 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from kernsmooth._core.engine.grid import Grid, heaviest_anchors
+from kernsmooth._core.engine.grid import NODES_IN_CACHE, Grid, heaviest_anchors
 from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.tiles import Tiles, patch_side, tile_side
+from kernsmooth._core.threads import spans
 from kernsmooth._loops.jit import Floats, Integers
 
 _TWO_SCALE = np.array([1, 4, 6, 4, 1]) / 8
@@ -20,14 +21,21 @@ def coarsened(grid: Grid, lattice: Lattice) -> Grid:
         return replace(grid, lattice=lattice)
     coarse_keys = grid.keys >> halvings.clip(max=63)
     anchors = heaviest_anchors(coarse_keys, grid.anchors, grid.tile_weights())
-    keys, nodes = grid.keys, grid.with_anchors(anchors).nodes
-    for axis in np.repeat(np.arange(len(halvings)), halvings).tolist():
-        keys, nodes = _halved(keys, nodes, axis)
+    tiles = Tiles.of_keys(coarse_keys)
+    numbers = tiles.find_keys(coarse_keys)
+    coarse = np.zeros((len(grid.nodes), len(tiles), grid.nodes.shape[2]))
+    order = np.argsort(numbers, kind="stable")
+    for span in spans(len(order), NODES_IN_CACHE // grid.nodes.shape[2]):
+        part = grid.take(order[span]).with_anchors(anchors[order[span]])
+        keys, nodes = part.keys, part.nodes
+        for axis in np.repeat(np.arange(len(halvings)), halvings).tolist():
+            keys, nodes = _halved(keys, nodes, axis)
+        coarse[:, tiles.find_keys(keys)] += nodes
     if grid.layers.have_powers:  # positions are in bins
-        nodes *= np.ldexp(1.0, -grid.layers.powers @ halvings)[:, None, None]
-    coarse_anchors = np.empty(keys.shape)
-    coarse_anchors[Tiles.of_keys(keys).find_keys(coarse_keys)] = anchors
-    return replace(grid, lattice=lattice, keys=keys, nodes=nodes, anchors=coarse_anchors)
+        coarse *= np.ldexp(1.0, -grid.layers.powers @ halvings)[:, None, None]
+    coarse_anchors = np.empty(tiles.keys.shape)
+    coarse_anchors[numbers] = anchors
+    return replace(grid, lattice=lattice, keys=tiles.keys, nodes=coarse, anchors=coarse_anchors)
 
 
 def _halved(keys: Integers, nodes: Floats, axis: int) -> tuple[Integers, Floats]:

@@ -1,15 +1,18 @@
 """The binned part of a summary: tiles, and the sums on their nodes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kernsmooth._core.engine.lattice import Lattice
-from kernsmooth._core.engine.layers import WEIGHT, Channels, Layers, layers_of
+from kernsmooth._core.engine.layers import WEIGHT, Channels, Layers, layers_of, monomials
 from kernsmooth._core.engine.shear import basis_of, mapped
 from kernsmooth._core.engine.tiles import Tiles, patch_nodes, tile_side
+from kernsmooth._core.threads import spans
 from kernsmooth._loops.jit import Floats, Integers
 
+NODES_IN_CACHE = 2**15
 _LEAST_VARIANCE = 1e-12  # within a node, in bins: less is rounding error
 
 
@@ -49,17 +52,31 @@ class Grid:
     def tile_weights(self) -> Floats:
         return self.nodes[WEIGHT].sum(axis=1)
 
-    def places(self, tile: Integers, node: Integers) -> Floats:
-        return self.corners()[tile] + self.node_offsets().T[node]
+    def take(self, tiles: slice | Integers) -> "Grid":
+        keys, anchors = self.keys[tiles], self.anchors[tiles]
+        return replace(self, keys=keys, nodes=self.nodes[:, tiles], anchors=anchors)
 
-    def centroids(self, tile: Integers, node: Integers) -> Floats:
-        """The mean place of the rows on each of these nodes, which must have weight."""
-        means = self._sums(WEIGHT, 1, tile, node) / self.nodes[WEIGHT, tile, node]
-        centroids = self.anchors[tile] + self._in_units(means.T)
+    def in_parts(self) -> Iterator["Grid"]:
+        """A few tiles at a time, so that work on all their nodes stays in the cache."""
+        return map(self.take, spans(len(self.keys), NODES_IN_CACHE // self.nodes.shape[2]))
+
+    def places(self) -> Floats:
+        """Of all the nodes: (n_features, n_tiles, patch_size)."""
+        return self.corners().T[:, :, None] + self.node_offsets()[:, None]
+
+    def centroids(self) -> Floats:
+        """Likewise, the mean place of the rows on each node that has weight."""
+        weights, widths = self.nodes[WEIGHT], self.lattice.bin_widths[:, None, None]
+        firsts = [self.layers.numbers[WEIGHT, axis] for axis in monomials(len(widths), 1)[1:]]
+        centroids = self.nodes[firsts]
+        centroids /= np.where(weights > 0, weights, 1.0)
+        centroids *= widths
+        if self.shear is not None:
+            centroids = np.einsum("ab,btn->atn", np.linalg.inv(self.shear), centroids)
+        centroids += self.anchors.T[:, :, None]
         if not self.is_blurred:
             return centroids
-        places, reach = self.places(tile, node), 2 * self.lattice.bin_widths
-        return centroids.clip(places - reach, places + reach)
+        return centroids.clip(self.places() - 2 * widths, self.places() + 2 * widths)
 
     def split(self, tile: Integers, node: Integers) -> tuple[Floats, Floats]:
         """Steps from each node's centroid, to either side along each principal axis, and the

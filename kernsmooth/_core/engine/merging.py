@@ -85,7 +85,7 @@ def _shared_shear(grids: Sequence[Grid], lattice: Lattice, kept: Floats) -> Floa
         weights = grid.nodes[WEIGHT].ravel().clip(0).cumsum()
         shares = (np.arange(_NODES_FOR_SHEAR // len(grids) + 1) + 0.5) / _NODES_FOR_SHEAR
         nodes = weights.searchsorted(shares * (weights[-1] / (shares[0] + shares[-1])))
-        places.append(grid.centroids(*np.divmod(nodes, grid.nodes.shape[2])))
+        places.append(grid.centroids().reshape(len(lattice.scales), -1).T[nodes])
     return shear_of(np.concatenate(places), np.array(lattice.scales))
 
 

@@ -89,10 +89,17 @@ class Summary:
         kept, grid = np.flatnonzero(self.values[WEIGHT]), self.grid
         if grid is None:
             return self.points[kept], self.values[:, kept], 0
-        tile, node = np.nonzero(grid.nodes[WEIGHT] > 0)
-        places = grid.centroids(tile, node) if at_centroids else grid.places(tile, node)
-        values = np.hstack([grid.nodes[: len(self.channels), tile, node], self.values[:, kept]])
-        return np.concatenate([places, self.points[kept]]), values, len(tile)
+        n_nodes, start = int(np.count_nonzero(grid.nodes[WEIGHT] > 0)), 0
+        columns = np.empty((self.n_features, n_nodes + len(kept)))
+        values = np.empty((len(self.channels), n_nodes + len(kept)))
+        for part in grid.in_parts():
+            has_weight = part.nodes[WEIGHT] > 0
+            places = part.centroids() if at_centroids else part.places()
+            rows = slice(start, start := start + np.count_nonzero(has_weight))
+            for out, layer in zip((*columns, *values), (*places, *part.nodes), strict=False):
+                out[rows] = layer[has_weight]
+        columns[:, n_nodes:], values[:, n_nodes:] = self.points[kept].T, self.values[:, kept]
+        return columns.T, values, n_nodes
 
     def unbinned(self) -> "Summary":
         """With a few kept rows for each node, which lie as its rows do. It needs an order of 2."""

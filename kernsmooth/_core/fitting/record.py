@@ -15,7 +15,7 @@ from kernsmooth._core.engine.lattice import Lattice
 from kernsmooth._core.engine.merging import merged
 from kernsmooth._core.engine.summary import Summary, summarise
 from kernsmooth._core.fitting.settings import Settings
-from kernsmooth._core.regression.global_line import global_line, less_line
+from kernsmooth._core.regression.global_line import global_line, scatter_about
 from kernsmooth._core.regression.losses import check_responses
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.selectors.problem import Problem
@@ -96,8 +96,9 @@ def evidence_of(record: Record, settings: Settings) -> Evidence:
         return evidence
     widths = summary.grid.lattice.bin_widths
     line = global_line(summary, domain.periods == 0, widths, summary.grid.shear)
-    weights, sums, squares = less_line(summary, line, widths).as_rows()[1][:3]
-    return replace(evidence, scatter=(squares - sums * (sums / weights)).clip(0, evidence.scatter))
+    of_nodes = evidence.scatter[: evidence.n_nodes]
+    scatter_about(line, summary.grid).clip(0, of_nodes, out=of_nodes)
+    return evidence
 
 
 def problem_of(record: Record, settings: Settings) -> Problem:

@@ -120,6 +120,25 @@ def less_line(summary: Summary, line: GlobalLine, bandwidth: Floats) -> Summary:
     return replace(summary, values=values, grid=replace(grid, nodes=nodes))
 
 
+def scatter_about(line: GlobalLine, grid: Grid) -> Floats:
+    """Within each node that has weight, about its own parallel to a line with slopes per bin."""
+    numbers, axes = grid.layers.numbers, monomials(len(line.slopes), 1)[1:]
+    factors = np.zeros((2, len(numbers)))  # of the layers, in the sums of residuals and squares
+    factors[0, RESIDUAL] = factors[1, SQUARED_RESIDUAL] = 1.0
+    for axis, slope in zip(axes, line.slopes, strict=True):
+        factors[0, numbers[WEIGHT, axis]] = -slope
+        factors[1, numbers[RESIDUAL, axis]] = -2 * slope
+        for other, other_slope in enumerate(line.slopes):
+            factors[1, numbers[WEIGHT, stepped(axis, other, 1)]] += slope * other_slope
+    scatter = []
+    for part in grid.in_parts():
+        layers = part.nodes.reshape(len(numbers), -1)
+        (sums, squares), has_weight = np.einsum("sl,ln->sn", factors, layers), layers[WEIGHT] > 0
+        sums = sums[has_weight]
+        scatter.append(squares[has_weight] - sums * (sums / layers[WEIGHT][has_weight]))
+    return np.concatenate(scatter)
+
+
 def _within_tiles(grid: Grid, sums: Floats, widths: Floats) -> tuple[Floats, Floats]:
     """Each tile's centroid, from its anchor, and the products about those."""
     axes, numbers = monomials(len(widths), 1)[1:], grid.layers.numbers

@@ -17,14 +17,20 @@ _GAP, _FAR = 2.0, 5.0  # in variance: from the next lower one, unless this far o
 _LOCALLY_WILD = 25.0  # times its neighbours' median variance, so that noisy stretches stay noisy
 _HARMLESS = 0.003  # of all the rows' usual variance: ten such rows widen a bandwidth by under 3%
 _NEIGHBOURS = 3  # on each side
+_SOME_NODES = 2**14  # that show the usual variance
 _NODES_PER_ROW = 4  # along each feature
 
 
 def without_wild(groups: Groups, evidence: Evidence) -> Groups:
     """The evidence's groups, less the wild ones; or less the wild rows, where those are known."""
-    middle = groups.in_middle()
-    if middle.size < groups.size and not _could_matter(groups, middle.ordered()):
-        return groups
+    if evidence.n_nodes and groups.size > _SOME_NODES:  # whose scatter needs no neighbours
+        some = groups.take(slice(None, None, groups.size // _SOME_NODES | 1))
+        some = some.take(~_are_single(some))
+        if some.size and not _could_matter(groups, some):
+            return groups
+    elif (some := groups.in_middle()).size < groups.size:
+        if not _could_matter(groups, some.ordered()):
+            return groups
     if evidence.squared_weights is None and groups.scatter.any():
         return _without_wild_rows(groups, evidence.sample)
     groups = groups.ordered()
