@@ -3,6 +3,7 @@
 import numpy as np
 
 from kernsmooth._core.engine.lattice import Lattice
+from kernsmooth._core.engine.layers import WEIGHT
 from kernsmooth._core.engine.summary import Summary
 from kernsmooth._core.fitting.choice import FALLBACK_BANDWIDTH, Choice
 from kernsmooth._core.fitting.record import Record, problem_of, summary_for
@@ -15,7 +16,11 @@ from kernsmooth._loops.jit import Floats
 
 _NORMAL_FACTOR = 1.2  # a little wide, since bins need only half their headroom
 _PILOT_ROWS = 2**11  # are selected for in a tenth of the time that all are
-_NEAR = 0.1
+# Dear bins spare a second pass if they have this share of the wanted fineness, and no more than
+# twice the nodes to filter. The pilot's bandwidth is scaled towards the middle of that range;
+# a whole subsample gives it to about 15%.
+_LEAST_FINENESS, _PILOT_SCALING = 0.9, 1.05
+_FEW_NODES = 2**16  # are filtered in about the time of one large query
 _CURVE_DETAIL = 2  # a curve of one feature mostly needs a narrower kernel than its density does
 
 
@@ -28,7 +33,11 @@ def pilot_lattice(subsample: Subsample, settings: Settings) -> Lattice | None:
     if rows.responses is not None and rows.n_features == 1:
         bandwidth /= _CURVE_DETAIL
     elif rows.responses is not None:  # bins that are too fine along several features are dear
-        selected = _selected_for_few(rows, settings)
+        if settings.has_dear_bins:
+            selected = _selected_for_few(rows, settings) * _PILOT_SCALING
+        else:
+            some = rows.take(random_rows(len(rows.points), _PILOT_ROWS))
+            selected = _selected_for_few(some, settings)
         bandwidth = np.where(selected > 0, selected, bandwidth)
     bandwidth = np.where(bandwidth > 0, bandwidth, FALLBACK_BANDWIDTH) * settings.adjust
     # A likelihood's flat score would notice bins that do not follow the data's units.
@@ -48,8 +57,7 @@ def _normal_reference(subsample: Subsample, settings: Settings) -> Floats:
 
 def _selected_for_few(rows: Sample, settings: Settings) -> Floats:
     """A regression's default bandwidth for some of the rows, carried over to all of them."""
-    some = rows.take(random_rows(len(rows.points), _PILOT_ROWS))
-    few = weighted_sample(some.points, some.weights, some.responses, "relative")
+    few = weighted_sample(rows.points, rows.weights, rows.responses, "relative")
     record = Record(summary_for(settings, None, few), subsample_of(few))
     bandwidth = REGRESSION_SELECTORS["auto"](problem_of(record, settings)).bandwidth
     return bandwidth * (len(few.points) / rows.totals.n_rows) ** (1 / (rows.n_features + 4))
@@ -85,6 +93,10 @@ def can_stay(summary: Summary, wanted: Lattice | None, settings: Settings) -> bo
     if summary.grid is None or wanted is None:
         return summary.grid is None
     if settings.has_dear_bins:
-        return np.allclose(summary.grid.lattice.scales, wanted.scales, _NEAR, 0)
+        fineness = np.divide(summary.grid.lattice.scales, wanted.scales)
+        spare = np.log2(fineness.clip(1))  # whole octaves of which are coarsened away
+        n_nodes = summary.grid.nodes[WEIGHT].size / 2 ** np.floor(spare).sum()
+        is_lean = (spare % 1).sum() <= 1 or n_nodes <= _FEW_NODES
+        return bool(is_lean and fineness.min() >= _LEAST_FINENESS)
     has_room = np.divide(wanted.scales, summary.grid.lattice.scales).max() <= 2  # half of it
     return has_room and summary.grid.lattice.nests_with(wanted)

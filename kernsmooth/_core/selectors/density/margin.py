@@ -112,9 +112,14 @@ def _sortable(margin: Problem, bandwidth: float) -> Problem:
     if not margin.n_nodes:
         return margin.binned(np.array([bandwidth / _BINS_PER_BANDWIDTH]))
     sample, width = margin.sample, margin.bin_widths
-    ties = merged_ties(replace(sample, points=(sample.points / width).round()))
-    points = margin.domain.folded(ties.points * width)
-    return replace(margin, sample=Sample(points, ties.weights, sample.totals))
+    places = np.rint(sample.points / width)
+    if places.max() - (first := places.min()) < len(places):
+        weights = np.bincount((places[:, 0] - first).astype(np.int64), sample.weights)
+        places, weights = first + np.argwhere(weights), weights[weights != 0]
+    else:
+        places, _, weights, *_ = merged_ties(replace(sample, points=places))
+    points = margin.domain.folded(places * width)
+    return replace(margin, sample=Sample(points, weights, sample.totals))
 
 
 def sized(totals: Totals, weight: float, n: float) -> Totals:

@@ -119,5 +119,6 @@ def _total_squares(rows: Groups) -> float:
 
 def _less_line(rows: Groups, can_slope: np.ndarray) -> Groups:
     means = rows.means - rows.means[0]
-    line = line_through(rows.points, rows.weights * means ** np.c_[[0, 1, 2]], can_slope)
+    sums = rows.weights * means
+    line = line_through(rows.points, np.array([rows.weights, sums, sums * means]), can_slope)
     return rows._replace(means=means - line.at(rows.points))
