@@ -95,7 +95,7 @@ class Summary:
         for part in grid.in_parts():
             has_weight = part.nodes[WEIGHT] > 0
             places = part.centroids() if at_centroids else part.places()
-            rows = slice(start, start := start + np.count_nonzero(has_weight))
+            rows = slice(start, start := start + int(np.count_nonzero(has_weight)))
             for out, layer in zip((*columns, *values), (*places, *part.nodes), strict=False):
                 out[rows] = layer[has_weight]
         columns[:, n_nodes:], values[:, n_nodes:] = self.points[kept].T, self.values[:, kept]

@@ -114,8 +114,8 @@ def _sortable(margin: Problem, bandwidth: float) -> Problem:
     sample, width = margin.sample, margin.bin_widths
     places = np.rint(sample.points / width)
     if places.max() - (first := places.min()) < len(places):
-        weights = np.bincount((places[:, 0] - first).astype(np.int64), sample.weights)
-        places, weights = first + np.argwhere(weights), weights[weights != 0]
+        sums = np.bincount((places[:, 0] - first).astype(np.int64), sample.weights)
+        places, weights = first + np.argwhere(sums), sums[sums != 0].astype(np.float64)
     else:
         places, _, weights, *_ = merged_ties(replace(sample, points=places))
     points = margin.domain.folded(places * width)

@@ -23,14 +23,13 @@ _NODES_PER_ROW = 4  # along each feature
 
 def without_wild(groups: Groups, evidence: Evidence) -> Groups:
     """The evidence's groups, less the wild ones; or less the wild rows, where those are known."""
-    if evidence.n_nodes and groups.size > _SOME_NODES:  # whose scatter needs no neighbours
+    if evidence.n_nodes and groups.size > 2 * _SOME_NODES:  # whose scatter needs no neighbours
         some = groups.take(slice(None, None, groups.size // _SOME_NODES | 1))
         some = some.take(~_are_single(some))
-        if some.size and not _could_matter(groups, some):
-            return groups
     elif (some := groups.in_middle()).size < groups.size:
-        if not _could_matter(groups, some.ordered()):
-            return groups
+        some = some.ordered()
+    if 0 < some.size < groups.size and not _could_matter(groups, some):
+        return groups
     if evidence.squared_weights is None and groups.scatter.any():
         return _without_wild_rows(groups, evidence.sample)
     groups = groups.ordered()
