@@ -37,6 +37,21 @@ def test_counts_are_repeats(X, method, selector):
 
 
 @pytest.mark.parametrize("method", METHODS)
+def test_the_effective_size_shows_how_weights_are_read(X, method):
+    def size(rows, weights, weighting):
+        model = AsymmetricKDE(method=method, weighting=weighting)
+        return model.fit(rows, sample_weight=weights).n_effective_
+
+    weights = np.random.default_rng(1).integers(0, 4, len(X))
+    kish = weights.sum() ** 2 / (weights @ weights)
+    assert size(X, weights, "counts") == pytest.approx(weights.sum())
+    assert size(X, weights, "relative") == pytest.approx(kish)
+    assert size(X, weights, "auto") == pytest.approx(kish)  # continuous rows never tie by chance
+    table = np.unique(X[:, :1].round(2), axis=0, return_counts=True)
+    assert size(*table, "auto") == pytest.approx(len(X))
+
+
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("weight", [1e-300, 1 / 1500, 1e300])
 def test_equal_relative_weights_change_nothing(X, method, weight):
     model = AsymmetricKDE(method=method, weighting="relative")

@@ -70,7 +70,10 @@ def design_effect(groups: Groups, blurs: Floats) -> Reading:
             return unsure
         if not found and levels[0].is_finest and _are_off_grid(groups):
             found = _height(levels[:1])  # such ties are no accident, so the doubt is against them
-    return Reading(found[0] if is_clear(*found) else 1.0) if found else unsure
+    if not found:
+        return unsure
+    ceiling = max((level.effect for level in levels if level.dof >= _SURE_DOF), default=math.inf)
+    return Reading(found[0] if is_clear(*found) else 1.0, ceiling)
 
 
 def _best_plateau(levels: list[Level], n_features: int) -> tuple[float, float] | None:
@@ -86,7 +89,9 @@ def _best_plateau(levels: list[Level], n_features: int) -> tuple[float, float] |
         if is_sure and (not found or height[0] > _FLAT[0] * found[0]):
             found = height
         elif not found and (level.is_finest or n_features == 1):
-            is_serial = level.is_finest or levels[0].ratio > _LEAST_SERIAL
+            # Dependence shows between neighbours already. A rough curve only begins to there.
+            least = max(math.exp(3 * levels[0].error), 1.0 if level.is_finest else _LEAST_SERIAL)
+            is_serial = levels[0].ratio > least
             found = height if is_serial else (1.0, height[1])
     return found
 

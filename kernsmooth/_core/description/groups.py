@@ -77,9 +77,13 @@ class Groups(NamedTuple):
         unevenness = 1 + 0.01 * np.log(np.pi + np.arange(len(spreads)))
         return centres, unevenness / np.where(spreads, spreads, 1.0)
 
-    def in_cells(self, widths: Floats) -> "Groups":
-        """Pooled on a grid with a cell centred on the origin, for up to three features."""
-        places = np.floor(self.points.T / widths[:, None] + 0.5, order="C")
+    def in_cells(self, widths: Floats, homes: Floats | None = None) -> "Groups":
+        """Pooled on a grid with a cell centred on the origin, for up to three features.
+
+        Each goes to the cell of its point, or of its home if those are given.
+        """
+        points = self.points if homes is None else homes
+        places = np.floor(points.T / widths[:, None] + 0.5, order="C")
         lows = places.min(axis=1)
         sizes = (places.max(axis=1) - lows + 1).tolist()
         if math.prod(sizes) <= min(4 * self.size, _MOST_DENSE_CELLS):

@@ -16,23 +16,27 @@ from kernsmooth._loops.jit import Floats
 
 _LEAST_WEIGHT = 1e-12  # of the greatest: lighter rows change no sum, and their squares underflow
 _SAME_CENTROID = 2.0**-10  # bins: the nodes around a tie differ by rounding alone
-_AGREEING = (0.35, 1.5)  # the subsample's effect over the nodes'; it takes a small one for none
+_AGREEING = (0.7, 1.5)  # the subsample's effect over what the nodes' would make of it
 _APART = 2.5  # bins between a feature's values, from which its nodes hardly share rows
 
 
 def of_evidence(evidence: Evidence, totals: Totals) -> Reading:
     (some, ties, _), blurs = evidence.subsample, np.zeros(evidence.sample.n_features)
-    if evidence.n_nodes and len(some.points) == totals.n_rows and some.responses is not None:
+    is_whole = len(some.points) == totals.n_rows and some.responses is not None
+    if evidence.n_nodes and is_whole:
         groups, copies = counted_rows(replace(some, totals=totals))
     else:
         groups, copies = counted(evidence, totals)
         if evidence.n_nodes and not (blurs := _blurs(evidence)).all():
-            groups = groups.in_cells(_SAME_CENTROID * evidence.bin_widths)
+            homes = _homes(groups, evidence, blurs == 0)
+            groups = groups.in_cells(_SAME_CENTROID * evidence.bin_widths, homes)
     groups = _heavy(groups)
     middle = groups.in_middle().ordered()
     left, ceiling, *_ = design_effect(middle, blurs)
-    if blurs.any() and ties is None:
-        left = _checked(left, some, kish_effect(totals) / (copies or 1.0))
+    if evidence.n_nodes and ties is None and not is_whole and some.responses is not None:
+        of_weights = kish_effect(totals) / (copies or 1.0)
+        left = left or (of_weights if ceiling > of_weights / 4 else 1.0)  # a table would be evener
+        left = _checked(left, some, of_weights)
     # With one row to a point, the responses say nothing of the weights, but the points may.
     is_table = groups.size == totals.n_rows < totals.n_effective and _are_frequencies(evidence)
     groups = middle if middle.size == groups.size else groups
@@ -40,18 +44,17 @@ def of_evidence(evidence: Evidence, totals: Totals) -> Reading:
     return Reading(left * (copies or 1.0) if left else copies, ceiling, is_table, groups)
 
 
-def _checked(effect: float | None, some: Sample, of_weights: float) -> float | None:
+def _checked(effect: float, some: Sample, of_weights: float) -> float:
     """Nodes that a given bandwidth has spaced may be too coarse to tell noise from the curve.
 
     A subsample is not, and shows its share of any dependence between different rows.
     """
-    if some.responses is None:
-        return effect
     groups, copies = counted_rows(replace(some, totals=replace(some.totals, are_counts=False)))
-    found = design_effect(_heavy(groups).ordered(), np.zeros(some.n_features)).effect
+    found, ceiling, *_ = design_effect(_heavy(groups).ordered(), np.zeros(some.n_features))
     seen, share = (found or 1.0) * (copies or 1.0), len(some.points) / some.totals.n_rows
-    expected = 1 + share * max((effect or 1.0) / of_weights - 1, 0.0)
-    if _AGREEING[0] < seen / expected < _AGREEING[1]:
+    expected = 1 + share * max(effect / of_weights - 1, 0.0)
+    most = max(seen, ceiling * (copies or 1.0))  # a small effect is not seen, but leaves a trace
+    if _AGREEING[0] * expected < most and seen < _AGREEING[1] * expected:
         return effect
     return of_weights * (1 + (seen - 1) / share)
 
@@ -67,6 +70,17 @@ def _are_frequencies(evidence: Evidence) -> bool:
 def _heavy(groups: Groups) -> Groups:
     is_heavy = groups.weights > _LEAST_WEIGHT * groups.weights.max()
     return groups if is_heavy.all() else groups.take(is_heavy)
+
+
+def _homes(groups: Groups, evidence: Evidence, are_apart: np.ndarray) -> Floats:
+    """Where a feature's values lie apart: the one that most of each node's rows have."""
+    (some, ties, _), homes = evidence.subsample, groups.points.copy()
+    for feature in np.flatnonzero(are_apart):
+        values, column = np.unique((ties or some).points[:, feature]), homes[:, feature]
+        nearest = values[(values[:-1] + np.diff(values) / 2).searchsorted(column)]
+        is_near = np.abs(nearest - column) < _APART / 2 * evidence.bin_widths[feature]
+        column[is_near] = nearest[is_near]
+    return homes
 
 
 def _blurs(evidence: Evidence) -> Floats:
