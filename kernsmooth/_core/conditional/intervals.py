@@ -9,7 +9,7 @@ from scipy import special
 
 from kernsmooth._core.conditional.continuous import FEWEST_ROWS, Continuous, continuous
 from kernsmooth._core.conditional.curves import Smoother, own_shares, rows_of
-from kernsmooth._core.conditional.response import Tally
+from kernsmooth._core.conditional.response import ResponseTally
 from kernsmooth._core.regression.base import Regression
 from kernsmooth._core.sample import Sample
 from kernsmooth._loops.jit import Floats
@@ -64,9 +64,9 @@ def _residuals_of(model: Regression, rows: Sample, are_counts: bool) -> _Residua
     usable = np.flatnonzero(own < _MOST_LEVERAGE)
     if not len(usable) or (some := rows_of(rows, usable)).totals.n_effective < FEWEST_ROWS:
         return None
-    ends = Tally.of(rows).ends(rows.responses, (-np.inf, np.inf))
+    ends = ResponseTally.of(rows).ends(rows.responses, (-np.inf, np.inf))
     ends = ((ends - fits) / (_noise_units(fits, are_counts) * np.sqrt(1 - own)))[:, usable]
-    _, unit = Tally.of(replace(some, responses=ends[-1])).centre_and_spread()
+    _, unit = ResponseTally.of(replace(some, responses=ends[-1])).centre_and_spread()
     distribution = continuous(some, ends / unit, Smoother(model.domain), is_centred=True)
     return _Residuals(distribution, unit, float(np.ptp(rows.responses)))
 

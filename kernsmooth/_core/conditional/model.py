@@ -10,7 +10,7 @@ import numpy as np
 from kernsmooth._core.conditional.continuous import Continuous, Local, continuous
 from kernsmooth._core.conditional.curves import Curve, Smoother, pilot_of, rows_of
 from kernsmooth._core.conditional.ranks import Ranks
-from kernsmooth._core.conditional.response import Axis, Tally
+from kernsmooth._core.conditional.response import Axis, ResponseTally
 from kernsmooth._core.domain import Domain
 from kernsmooth._core.sample import Sample
 from kernsmooth._core.subsample import extremes_of
@@ -47,7 +47,7 @@ class Peak(NamedTuple):
         return angles - start + np.sin(angles) - np.sin(start)
 
 
-class Mixture(NamedTuple):
+class Distributions(NamedTuple):
     """The distribution at each of some places."""
 
     axis: Axis
@@ -93,7 +93,7 @@ class Mixture(NamedTuple):
         responses[within] = lows
         return responses
 
-    def _take(self, places: np.ndarray) -> "Mixture":
+    def _take(self, places: np.ndarray) -> "Distributions":
         return self._replace(body=self.body.take(places), chances=self.chances[:, places])
 
 
@@ -126,18 +126,20 @@ class ConditionalDensity:
         levels = rng.random((len(points), 1))
         return self._in_blocks(points, lambda at, rows: at.quantiles(levels[rows])[:, 0])
 
-    def _in_blocks(self, points: Floats, compute: Callable[[Mixture, slice], Floats]) -> Floats:
+    def _in_blocks(
+        self, points: Floats, compute: Callable[[Distributions, slice], Floats]
+    ) -> Floats:
         blocks = spans(len(points), _BLOCK)
         return np.concatenate([compute(self._at(points[rows]), rows) for rows in blocks])
 
-    def _at(self, points: Floats) -> Mixture:
+    def _at(self, points: Floats) -> Distributions:
         chances = np.ones((1 + len(self.peaks), len(points)))
         if self.peaks:
             ranks = self.ranks.at(points)
             chances[1:] = [chance.at(ranks).clip(_LEAST_CHANCE, 1.0) for chance in self.chances]
             chances[0] = np.maximum(1 - chances[1:].sum(axis=0), _LEAST_CHANCE)
             chances /= chances.sum(axis=0)
-        return Mixture(self.axis, self.body.at(points), self.peaks, chances)
+        return Distributions(self.axis, self.body.at(points), self.peaks, chances)
 
     def packed(self) -> dict[str, Any]:
         return vars(self) | {
@@ -168,7 +170,7 @@ def conditional_density(
     """Fit to finite rows whose responses are within the bounds."""
     assert sample.responses is not None
     responses, few, domain = sample.responses, pilot_of(sample), smoother.domain
-    tally, ranks = Tally.of(few), Ranks.of(few, domain)
+    tally, ranks = ResponseTally.of(few), Ranks.of(few, domain)
     atoms, chances, rest = tally.atoms(), [], sample
     if len(atoms):
         ranked = replace(sample, points=ranks.at(sample.points))
@@ -195,7 +197,7 @@ def _inside_atoms(
 
 def _body(rows: Sample, smoother: Smoother, bounds: tuple[float, float]) -> tuple[Axis, Continuous]:
     assert rows.responses is not None
-    tally = Tally.of(pilot_of(rows))
+    tally = ResponseTally.of(pilot_of(rows))
     axis = Axis(*tally.centre_and_spread(), *bounds)
     ends = axis.opened(tally.ends(rows.responses, bounds))
     body = continuous(rows, ends, smoother)

@@ -16,14 +16,14 @@ _FINEST_STEP = 1e-3  # spreads: finer rounding shows in no estimate
 _SOFTNESS = 0.25  # spreads from a bound, within which the axis turns logarithmic
 
 
-class Tally(NamedTuple):
+class ResponseTally(NamedTuple):
     """A response's distinct values, in order, and the rows at each."""
 
     values: Floats
     counts: Floats
 
     @classmethod
-    def of(cls, rows: Sample) -> "Tally":
+    def of(cls, rows: Sample) -> "ResponseTally":
         assert rows.responses is not None
         values, ties = np.unique(rows.responses, return_inverse=True)
         counts = np.bincount(ties, rows.weights if rows.totals.are_counts else None)
