@@ -282,6 +282,18 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
+def test_an_adaptive_rate_stays_level_beyond_a_level_edge():
+    rng = np.random.default_rng(3)
+    X = rng.random((3000, 1))
+    model = Regressor(loss="poisson", bandwidth="adaptive")
+    model.fit(X, rng.poisson(np.where(X[:, 0] > 0.6, 31, 1)))
+    outside = 1 + np.geomspace(0.01, 1e6, 60)[:, None]
+    assert_allclose(model.predict(outside), 31, rtol=0.3)
+    lows, highs = model.predict_interval(outside).T
+    assert lows.max() < 31 < highs.min()
+    assert_allclose(model.local_bandwidth(outside) / model.local_bandwidth([[1]]), 1, rtol=0.2)
+
+
 def test_an_unknown_loss_is_told_the_choices():
     with pytest.raises(ValueError, match="bisquare"):
         Regressor(loss="huber").fit(GRID, GRID[:, 0])

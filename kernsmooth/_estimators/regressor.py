@@ -67,7 +67,8 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         "auto" keeps the accuracy promise, and "exact" sums directly. The others bin every row and
         read between nodes with that spline, for up to three features.
     bins_per_bandwidth : float or "auto", default="auto"
-        Pham's h/b. A number is honoured as given, and voids the accuracy promise.
+        The bandwidth over the bin width. More bins are more accurate, and cost time and memory.
+        A number is honoured as given, and voids the accuracy promise.
     correction : {"moments", "one_step", "least_squares", None}, default="moments"
         How the filters make up for the smoothing that binning adds.
     period : float, one per feature, or None, default=None

@@ -19,7 +19,7 @@ from kernsmooth._loops.jit import Floats
 _NODES_PER_BANDWIDTH = (2.0, 1.2, 0.8)  # of the finest rung, in the table of places
 _CURVE_NODES_PER_BANDWIDTH = 8.0  # the same, in the table of a curve of one feature
 _ROWS_FOR_A_TABLE = 2**15
-_FARTHEST = 1e9  # of the finest bandwidths outside the rows: beyond the widest rung
+_FARTHEST = 1e3  # of the finest bandwidths outside the rows: from there the place is settled
 
 
 class AdaptiveRegression(Regression):
@@ -104,12 +104,17 @@ class AdaptiveRegression(Regression):
         return places.clip(0, len(self._log_bandwidths) - 1)
 
     def _solved_places(self, points: Floats) -> tuple[Floats, np.ndarray]:
-        """The mean place of the cells nearby; in a gap, one whose kernel reaches the nearest."""
-        constant = (0,) * points.shape[1]
+        """The mean place of the cells nearby; in a gap, one whose kernel reaches the nearest.
+
+        Beyond the data's range it stays as it is, or rows ever further inside would decide the fit.
+        """
+        constant, has_ends = (0,) * points.shape[1], self._observations.periods == 0
 
         def solve(windows: Windows) -> Floats:
             count, total = windows.sums((Moment(constant, 0), Moment(constant, 1)))
-            reaching = np.log(np.maximum(windows.distances, 1.0)) / np.log(RUNG_RATIO)
+            beyond = has_ends * (windows.queries - windows.queries.clip(*self.extent().T))
+            gaps = windows.distances - np.linalg.norm(beyond * self._reach.scales, axis=1)
+            reaching = np.log(np.maximum(gaps, 1.0)) / np.log(RUNG_RATIO)
             return np.array([np.maximum(total / count, reaching), windows.distances])
 
         points = self._observations.within(self._margins, points)
