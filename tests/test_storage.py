@@ -97,5 +97,4 @@ def test_a_format_1_regressor_takes_further_rows(name, slope, way):
     exact.fit(*map(np.concatenate, zip(first, later, strict=True)))
     (fit, std), (exact_fit, exact_std) = (m.predict(queries, True) for m in (model, exact))
     assert_allclose(fit, exact_fit, rtol=0, atol=REGRESSION_TOLERANCE[model.n_features_in_])
-    # Binning one model's nodes again makes neighbours look dependent, which widens the errors.
-    assert_allclose(std, exact_std, rtol=0.02 if way == "partial_fit" else 0.3)
+    assert_allclose(std, exact_std, rtol=0.02)

@@ -70,10 +70,14 @@ def design_effect(groups: Groups, blurs: Floats) -> Reading:
             return unsure
         if not found and levels[0].is_finest and _are_off_grid(groups):
             found = _height(levels[:1])  # such ties are no accident, so the doubt is against them
-    if not found:
-        return unsure
-    ceiling = max((level.effect for level in levels if level.dof >= _SURE_DOF), default=math.inf)
-    return Reading(found[0] if is_clear(*found) else 1.0, ceiling)
+    return Reading(found[0] if is_clear(*found) else 1.0, _ceiling(levels)) if found else unsure
+
+
+def _ceiling(levels: list[Level]) -> float:
+    """The most that the effect can be, by all the levels together."""
+    dofs = np.array([level.dof for level in levels])
+    mean = np.average([level.effect for level in levels], weights=dofs)
+    return float(mean * math.exp(3 * math.sqrt(2 / dofs.sum())))
 
 
 def _best_plateau(levels: list[Level], n_features: int) -> tuple[float, float] | None:

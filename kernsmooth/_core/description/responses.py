@@ -16,7 +16,7 @@ from kernsmooth._loops.jit import Floats
 
 _LEAST_WEIGHT = 1e-12  # of the greatest: lighter rows change no sum, and their squares underflow
 _SAME_CENTROID = 2.0**-10  # bins: the nodes around a tie differ by rounding alone
-_AGREEING = (0.7, 1.5)  # the subsample's effect over what the nodes' would make of it
+_AGREEING = (0.5, 1.5)  # the subsample's excess, and its effect, over what the nodes' would give
 _APART = 2.5  # bins between a feature's values, from which its nodes hardly share rows
 
 
@@ -54,7 +54,7 @@ def _checked(effect: float, some: Sample, of_weights: float) -> float:
     seen, share = (found or 1.0) * (copies or 1.0), len(some.points) / some.totals.n_rows
     expected = 1 + share * max(effect / of_weights - 1, 0.0)
     most = max(seen, ceiling * (copies or 1.0))  # a small effect is not seen, but leaves a trace
-    if _AGREEING[0] * expected < most and seen < _AGREEING[1] * expected:
+    if _AGREEING[0] * (expected - 1) <= most - 1 and seen < _AGREEING[1] * expected:
         return effect
     return of_weights * (1 + (seen - 1) / share)
 

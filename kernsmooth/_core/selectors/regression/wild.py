@@ -1,6 +1,7 @@
 """Keeping a few wild responses from widening the bandwidth for all the other rows."""
 
 import numpy as np
+from scipy import ndimage
 
 from kernsmooth._core.description.copies import distinct_rows
 from kernsmooth._core.description.evidence import Evidence
@@ -79,8 +80,11 @@ def are_tame(rows: Groups, are_nodes: bool) -> np.ndarray:
         return is_tame
     is_single, variances = _are_single(rows), rows.scatter / rows.weights
     limit, steps = _WILD * _usual(_variances(rows)), np.diff(np.pad(rows.means, 1, "reflect")) ** 2
-    suspects = np.flatnonzero(variances + is_single * np.maximum(steps[1:], steps[:-1]) > limit)
-    if len(suspects) and limit:
+    is_suspect = variances + is_single * np.maximum(steps[1:], steps[:-1]) > limit
+    if is_suspect.any() and limit:
+        # A row within a run of wild ones is like its neighbours.
+        is_suspect |= is_single & ndimage.maximum_filter1d(is_suspect, 2 * _NEIGHBOURS - 1)
+        suspects = np.flatnonzero(is_suspect)
         reach = _NODES_PER_ROW ** rows.points.shape[1] if are_nodes else _NEIGHBOURS
         offsets = rows.means[suspects] - _medians(rows.means, suspects, reach)
         around = _medians(variances + is_single * steps[1:] / 2, suspects, 3 * reach)
