@@ -46,10 +46,15 @@ class Axis:
         centres = self.origin + step * (np.arange(first - 12, last + 12) + 0.5)
         return centres[(centres > self.box[0]) & (centres < self.box[1])]
 
-    def powers(self, centres, height, values):
+    def powers(self, centres, height, values, is_joint):
         """`[k, window, row]` is the sum over the row's images of u**k exp(-u**2 / 2)."""
         u = (self.images(values)[:, None] - centres[:, None]) / self.bandwidth(height)
         kernels = np.exp(-(u**2) / 2)
+        if is_joint and self.bandwidth(height - 1) < self.bandwidth(height):
+            # The sum of a window's children has this ripple, by Poisson's summation formula.
+            kernels *= 1 - 2 * np.exp(-1.5 * (np.pi / SPACING) ** 2) * np.cos(
+                3 * np.pi * u / SPACING
+            )
         return np.sum([kernels, kernels * u, kernels * u * u], axis=1)
 
     def taps(self, height):
@@ -74,9 +79,11 @@ def along_axes(matrices, array):
     return array
 
 
-def window_moments(axes, height, X, weights):
+def window_moments(axes, height, X, weights, is_joint=False):
     """Each window's count, and the sums of u and of outer(u, u), on a full lattice."""
-    powers = [a.powers(a.centres(height), height, x) for a, x in zip(axes, X.T, strict=True)]
+    powers = [
+        a.powers(a.centres(height), height, x, is_joint) for a, x in zip(axes, X.T, strict=True)
+    ]
 
     def moment(*features):
         factors = [power[features.count(axis)] for axis, power in enumerate(powers)]
@@ -100,7 +107,7 @@ def gaussians(moments, prior):
 
 
 def likelihoods(moments, volume):
-    counts, (_, scatter, covariances) = moments[0], gaussians(moments, 4.0)
+    counts, (_, scatter, covariances) = moments[0], gaussians(moments, 8.0)
     heights = counts / volume / np.sqrt(np.linalg.det(covariances))
     squares = np.trace(np.linalg.solve(covariances, scatter) - moments[2], axis1=-2, axis2=-1)
     return counts * np.log(heights) - squares / 2
@@ -143,16 +150,18 @@ class AdaptiveDensity:
             squares = np.trace(self.moments[height][2], axis1=-2, axis2=-1) / counts
             nearness = np.exp(np.minimum(d - squares, 0) / 4).clip(0.01)
             counts = counts / nearness
-            is_tried = is_seen & (counts > 1 + unit) & (is_hinted | (height >= (1, 2, 2)[d - 1]))
+            is_crowded = (counts > 4 * (1 + unit)) & (height >= (1, 2, 2)[d - 1])
+            is_tried = is_seen & (counts > 1 + unit) & (is_hinted | is_crowded)
             if not is_tried.any():
                 break
             self.moments[height - 1] = window_moments(self.axes, height - 1, self.X, self.counts)
             taps = [axis.taps(height) for axis in self.axes]
             gains = along_axes(taps, likelihoods(self.moments[height - 1], fine.prod()))
-            gains -= likelihoods(self.moments[height], coarse.prod())
+            joint = window_moments(self.axes, height, self.X, self.counts, is_joint=True)
+            gains -= likelihoods(joint, coarse.prod())
             sparse = 0.5 / (0.5 + counts * np.prod([axis.usual for axis in self.axes] / coarse))
-            prices = 1.4 + 0.3 * np.log1p(counts) + 2 * sparse
-            prices -= (1 - sparse) * np.clip(height - 0.5, -1, 1)
+            prices = 1.7 + 0.3 * np.log1p(counts) + (2.7, 2.0, 1.4)[d - 1] * sparse
+            prices -= (1 - sparse) * np.clip(height - 0.5, -1, 1.5)
             profits = np.where(is_tried, gains - unit * prices * nearness ** (d > 1), -np.inf)
             trials[height] = profits, taps, unit
             is_hinted = (

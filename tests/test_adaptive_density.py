@@ -90,8 +90,7 @@ def test_matches_the_plain_twin(name):
     X, model = fitted(name)
     queries = np.vstack([X[:30], X.min(axis=0), X.max(axis=0)])
     expected, exact = twin(name).pdf(queries), adaptive(binning="exact", **CASES[name][1]).fit(X)
-    # The twin's windows are true Gaussians, where ours are judged as sums of their children.
-    assert_allclose(exact.pdf(queries), expected, rtol=5e-3)
+    assert_allclose(exact.pdf(queries), expected, rtol=5e-4)
     blur = (0, 1e-3, 1e-2)[X.shape[1] - 1] * expected.max()
     assert_allclose(model.pdf(queries), expected, rtol=5e-3, atol=blur)
 
@@ -343,6 +342,14 @@ def test_many_features_beat_a_fixed_bandwidth(n_features):
     assert np.exp(narrow.logpdf(draws) - model.score_samples(draws)).mean() == pytest.approx(
         1, abs=0.2
     )
+
+
+def test_sentinels_in_many_features_need_only_one_tail():
+    X = seeded().normal(size=(500, 12))
+    X[seeded(1).random(X.shape) < 0.2] = -9999
+    model = adaptive().fit(X)
+    assert np.isfinite(model.score_samples(X)).all()
+    assert len(model._model._tails) == 1  # one for each pattern of sentinels would slow every query
 
 
 def test_many_features_keep_levels_apart():

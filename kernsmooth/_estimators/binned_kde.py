@@ -61,7 +61,8 @@ class BinnedKDE(DensityEstimator, BinnedEstimator):
         "auto" keeps the accuracy promise, and "exact" sums directly. The others bin every row and
         read between nodes with that spline, for up to three features.
     bins_per_bandwidth : float or "auto", default="auto"
-        Pham's h/b. A number is honoured as given, and voids the accuracy promise.
+        The bandwidth over the bin width. More bins are more accurate, and cost time and memory.
+        A number is honoured as given, and voids the accuracy promise.
     correction : {"moments", "one_step", "least_squares", None}, default="moments"
         How the filter makes up for the smoothing that binning adds.
     bounds : (low, high), one pair per feature, "data" or None, default=None

@@ -51,18 +51,18 @@ class AdaptiveDensity:
         self, summary: Summary, scheme: Scheme, rows: Sample, outline: Outline, adjust: float
     ) -> None:
         self.summary, self.domain, self._outline = summary, outline.domain, outline
-        islands = islands_of(rows, outline)
-        self._tails = [Tail(island.outline, self.domain, island.share) for island in islands]
         self._body: Body
         if summary.n_features <= MOST_BINNED_FEATURES:
+            islands = islands_of(rows, outline)
+            self._tails = [Tail(island.outline, self.domain, island.share) for island in islands]
             mixtures = [
                 WindowMixture(Rungs(summary, scheme, island.outline), tail, adjust)
                 for island, tail in zip(islands, self._tails, strict=True)
             ]
             self._body = IslandMixtures(islands, mixtures) if len(islands) > 1 else mixtures[0]
         else:
-            self._body = NeighbourMixture(summary, scheme, outline, adjust)
-        if len(islands) > 1:  # new rows may also fall between them
+            self._body, self._tails = NeighbourMixture(summary, scheme, outline, adjust), []
+        if len(self._tails) != 1:  # new rows may also fall between the islands
             self._tails.append(Tail(outline, self.domain))
         self._tail_masses = np.array([tail.mass for tail in self._tails])
         self._mass = self._body.mass + self._tail_masses.sum()

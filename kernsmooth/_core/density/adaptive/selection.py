@@ -15,15 +15,11 @@ from kernsmooth._core.density.adaptive.windows import Split, distinct, summed
 from kernsmooth._loops.jit import Floats, Integers
 from kernsmooth._loops.window_fits import fit_gaussians
 
-_PRIOR_ROWS = 4.0  # hold back the covariance of a window with few rows, while windows are judged
+_PRIOR_ROWS = 8.0  # hold back the covariance of a window with few rows, while windows are judged
 # A split must gain this much log likelihood, in units of what it would gain by chance.
-_PRICE, _PRICE_PER_LOG_ROW = 1.4, 0.3
-_SPARSE_PRICE = 2.0  # more, where rows are sparse
-_DISCOUNT = (
-    1.0,
-    0.85,
-    0.55,
-)  # for one, two and three features: many parameters vary less by chance
+_PRICE, _PRICE_PER_LOG_ROW = 1.7, 0.3
+_SPARSE_PRICES = (2.7, 2.0, 1.4)  # more where rows are sparse, for one, two and three features
+_DISCOUNT = (1.0, 0.85, 0.55)  # likewise: many parameters vary less by chance
 _LEAST_NEARNESS = 0.01
 _HOPE = 0.7  # the softness with which children's own splits count towards their parent's
 _DOUBT = 0.3  # and that of the decision itself
@@ -120,7 +116,7 @@ class Selection:
         joint = split.moments_up(moments)
         gains = split.up(self._likelihoods(rung + 1, moments)) - self._likelihoods(rung, joint)
         gains += n_halved * math.log(2) * joint[:, 0, 0]
-        prices = _prices(counts, height, rungs.sparseness(counts, coarse.bandwidth))
+        prices = _prices(counts, height, rungs.sparseness(counts, coarse.bandwidth), n_features)
         # With several features, much of a tight cluster is held by windows that it only grazes.
         units = chance_gain * (nearness[parents] if n_features > 1 else 1.0)
         profits = gains - units * prices
@@ -185,11 +181,11 @@ def _nearness(moments: Floats) -> Floats:
     return np.exp(-excess / 4).clip(_LEAST_NEARNESS)
 
 
-def _prices(counts: Floats, height: int, sparseness: Floats) -> Floats:
+def _prices(counts: Floats, height: int, sparseness: Floats, n_features: int) -> Floats:
     """Where rows are dense the pilot is a guide: splits are likelier above it than below."""
-    guidance = min(max(height - 0.5, -1), 1)
+    guidance = min(max(height - 0.5, -1), 1.5)
     prices = _PRICE + _PRICE_PER_LOG_ROW * np.log1p(counts)
-    return prices + sparseness * _SPARSE_PRICE - (1 - sparseness) * guidance
+    return prices + sparseness * _SPARSE_PRICES[n_features - 1] - (1 - sparseness) * guidance
 
 
 def _chance_gain(n_features: int, n_halved: int) -> float:
