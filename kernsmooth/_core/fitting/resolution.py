@@ -8,7 +8,7 @@ from kernsmooth._core.engine.summary import Summary
 from kernsmooth._core.fitting.choice import FALLBACK_BANDWIDTH, Choice
 from kernsmooth._core.fitting.record import Record, problem_of, summary_for
 from kernsmooth._core.fitting.settings import Settings
-from kernsmooth._core.rules import peak_deviation
+from kernsmooth._core.rules import peak_deviation, standard_deviations
 from kernsmooth._core.sample import Sample, weighted_sample
 from kernsmooth._core.selectors.regression.choices import REGRESSION_SELECTORS
 from kernsmooth._core.subsample import Subsample, random_rows, subsample_of
@@ -19,7 +19,8 @@ _PILOT_ROWS = 2**11  # are selected for in a tenth of the time that all are
 # Dear bins spare a second pass if they have this share of the wanted fineness, and no more than
 # twice the nodes to filter. The pilot's bandwidth is scaled towards the middle of that range;
 # a whole subsample gives it to about 15%.
-_LEAST_FINENESS, _PILOT_SCALING = 0.9, 1.05
+_LEAST_FINENESS, _PILOT_SCALING = 0.9, (0.85, 1.05)  # if some feature is flat, and if none is
+_FLAT = 2.0  # standard deviations: so wide a bandwidth stays as it is with more rows
 _FEW_NODES = 2**16  # are filtered in about the time of one large query
 _CURVE_DETAIL = 2  # a curve of one feature mostly needs a narrower kernel than its density does
 
@@ -33,11 +34,7 @@ def pilot_lattice(subsample: Subsample, settings: Settings) -> Lattice | None:
     if rows.responses is not None and rows.n_features == 1:
         bandwidth /= _CURVE_DETAIL
     elif rows.responses is not None:  # bins that are too fine along several features are dear
-        if settings.has_dear_bins:
-            selected = _selected_for_few(rows, settings) * _PILOT_SCALING
-        else:
-            some = rows.take(random_rows(len(rows.points), _PILOT_ROWS))
-            selected = _selected_for_few(some, settings)
+        selected = _selected_for_few(rows, settings)
         bandwidth = np.where(selected > 0, selected, bandwidth)
     bandwidth = np.where(bandwidth > 0, bandwidth, FALLBACK_BANDWIDTH) * settings.adjust
     # A likelihood's flat score would notice bins that do not follow the data's units.
@@ -57,10 +54,15 @@ def _normal_reference(subsample: Subsample, settings: Settings) -> Floats:
 
 def _selected_for_few(rows: Sample, settings: Settings) -> Floats:
     """A regression's default bandwidth for some of the rows, carried over to all of them."""
-    few = weighted_sample(rows.points, rows.weights, rows.responses, "relative")
+    some = rows if settings.has_dear_bins else rows.take(random_rows(len(rows.points), _PILOT_ROWS))
+    few = weighted_sample(some.points, some.weights, some.responses, "relative")
     record = Record(summary_for(settings, None, few), subsample_of(few))
     bandwidth = REGRESSION_SELECTORS["auto"](problem_of(record, settings)).bandwidth
-    return bandwidth * (len(few.points) / rows.totals.n_rows) ** (1 / (rows.n_features + 4))
+    is_active = bandwidth < _FLAT * standard_deviations(few)
+    factor = (len(few.points) / rows.totals.n_rows) ** (1 / (is_active.sum() + 4))
+    if settings.has_dear_bins:
+        factor *= _PILOT_SCALING[bool(is_active.all())]
+    return np.where(is_active, bandwidth * factor, bandwidth)
 
 
 def lattice_for(

@@ -21,7 +21,7 @@ from kernsmooth._core.selectors.density.pairs import (
     ceilings_in,
     lags_in_space,
 )
-from kernsmooth._core.selectors.density.thinning import pooled, thinned, without_atoms
+from kernsmooth._core.selectors.density.thinning import pooled, thinned, with_few_kept_rows, without_atoms
 from kernsmooth._core.selectors.problem import Problem, Selection
 from kernsmooth._core.selectors.search import maximise
 from kernsmooth._loops.jit import Floats
@@ -97,12 +97,15 @@ class Joint:
         """The size for `n` rows, from many more. Unlike a subsample's, it is steady."""
         usual = n ** (-1 / (self.n_smoothed + 4))
         bin_width = usual / 2 ** (3 - self.n_smoothed)
+        problem = with_few_kept_rows(self.problem, self.features, scales)
         while True:
-            nodes = pooled(self.problem, self.features, scales, bin_width, n)
+            nodes = pooled(problem, self.features, scales, bin_width, n)
             size = self._size(nodes, scales, rule, n, bin_width)
             if size > 1.25 * bin_width or bin_width < _NARROWEST * usual:
                 return size
             bin_width /= 3
+            if (bin_width * scales < problem.bin_widths)[self.is_smoothed].all():
+                return size  # the fit's own bins hide the rest, so it will bin again
 
     def _size(
         self, few: Problem, scales: Floats, rule: Rule, n: float, bin_width: float = 0.0

@@ -54,6 +54,22 @@ def thinned(problem: Problem, features: Sequence[Feature], scales: Floats, most:
     return problem.with_rows(weighted_sample(points, weights, weighting="relative"))
 
 
+def with_few_kept_rows(problem: Problem, features: Sequence[Feature], scales: Floats) -> Problem:
+    """Long tails leave most rows unbinned, and far fewer of those show the density as well."""
+    rows, totals = problem.sample, problem.sample.totals
+    if len(rows.points) - problem.n_nodes <= 2 * _SCATTERED_ROWS:
+        return problem
+    weights = np.ones(len(rows.points)) if rows.weights is None else rows.weights
+    of_nodes, of_kept = np.split(weights, [problem.n_nodes])
+    order = _order(rows.take(slice(problem.n_nodes, None)), features, scales)
+    picks, of_picks = _distinct_picks(of_kept, order, _SCATTERED_ROWS)
+    of_picks *= of_kept.sum() / of_picks.sum()
+    noise = max(np.square(of_picks).sum() - np.square(of_kept).sum(), 0.0) / weights.sum() ** 2
+    totals = sized(totals, totals.weight, 1 / (1 / totals.n_effective + noise))
+    points = rows.points[np.r_[: problem.n_nodes, problem.n_nodes + picks]]
+    return replace(problem, sample=Sample(points, np.append(of_nodes, of_picks), totals))
+
+
 def pooled(
     problem: Problem, features: Sequence[Feature], scales: Floats, bin_width: float, most: int
 ) -> Problem:
