@@ -133,7 +133,9 @@ class Summary:
         some = points if len(rows) == len(points) else points.take(rows, axis=0)
         if len(some):
             keys, _ = crowded_tiles(some, lattice, max(room - n_binned, 0), n_binned)
-            if (grid := grid_for(keys, some, lattice, self.channels, grid)) is not None:
+            # A sample's rows have already missed the tiles that exist.
+            has_work = len(keys) > 0 or sample is None
+            if has_work and (grid := grid_for(keys, some, lattice, self.channels, grid)):
                 if sample is not None and some is points:
                     missed = bin_sample(grid, sample, self.level)
                 else:

@@ -21,7 +21,12 @@ from kernsmooth._core.selectors.density.pairs import (
     ceilings_in,
     lags_in_space,
 )
-from kernsmooth._core.selectors.density.thinning import pooled, thinned, with_few_kept_rows, without_atoms
+from kernsmooth._core.selectors.density.thinning import (
+    pooled,
+    thinned,
+    with_few_kept_rows,
+    without_atoms,
+)
 from kernsmooth._core.selectors.problem import Problem, Selection
 from kernsmooth._core.selectors.search import maximise
 from kernsmooth._loops.jit import Floats

@@ -6,12 +6,14 @@ from kernsmooth._core.description.dependence import monomial_factors
 from kernsmooth._core.description.groups import Groups, joined
 from kernsmooth._core.engine.tree import spatial_order
 from kernsmooth._core.kernels import GAUSSIAN, Kernel
+from kernsmooth._core.threads import in_threads, spans
 from kernsmooth._loops.jit import Floats
 from kernsmooth._loops.local_fit import FULL_SLOPE_DISTANCE
 from kernsmooth._loops.self_smoothing import LANES, Fits, Windows, smooth_rows
 
 # Of a row's own weight. What its neighbours leave undecided falls back on the global line.
 _RIDGE = 1e-7
+_TERMS_IN_TASK, _MOST_TASKS = 2**16, 16  # in vectors: about 0.5 ms, which repays a thread
 _MOST_WRAPPED = 3  # features, since each multiplies the rows
 
 
@@ -40,28 +42,32 @@ class Smoother:
         vectors = self._points[0].reshape(-1, LANES)
         self._highest = np.maximum.accumulate(vectors.max(axis=1))
         self._lowest = np.minimum.accumulate(vectors.min(axis=1)[::-1])[::-1].copy()
-        self._near = np.ones((len(vectors), len(self._factors) + 2, LANES))
 
     def at(self, bandwidth: Floats, with_slopes: bool = False) -> "Trial":
         rows, n_terms, reach = self._rows, self._n_terms, self._reach * bandwidth[0]
-        spans = [
-            self._highest.searchsorted(rows.points[:, 0] - reach),
-            self._lowest.searchsorted(rows.points[:, 0] + reach, "right"),
-        ]
-        windows = Windows(
-            self._points / bandwidth[:, None],
-            self._values,
-            np.divide(rows.points, bandwidth, order="C"),
-            np.array(spans),
-            self._kernel.code,
-            self._reach**2,
-            self._factors,
-            self._near,
-            np.empty((n_terms, n_terms + 2)),
-        )
+        firsts = self._highest.searchsorted(rows.points[:, 0] - reach)
+        stops = self._lowest.searchsorted(rows.points[:, 0] + reach, "right")
+        points = self._points / bandwidth[:, None]
+        queries = np.divide(rows.points, bandwidth, order="C")
         shapes = (n_terms,), (), (2,), (2, len(bandwidth) * with_slopes)
         fits = Fits(*(np.empty((rows.size, *shape)) for shape in shapes))
-        smooth_rows(windows, self._ridges, fits)
+
+        def smooth(some: slice) -> None:
+            windows = Windows(
+                points,
+                self._values,
+                queries[some],
+                np.array([firsts[some], stops[some]]),
+                self._kernel.code,
+                self._reach**2,
+                self._factors,
+                np.ones((len(self._lowest), len(self._factors) + 2, LANES)),
+                np.empty((n_terms, n_terms + 2)),
+            )
+            smooth_rows(windows, self._ridges[some], Fits(*(field[some] for field in fits)))
+
+        n_tasks = 1 + int((stops - firsts).sum()) * n_terms // _TERMS_IN_TASK
+        in_threads(smooth, spans(rows.size, -(-rows.size // min(n_tasks, _MOST_TASKS))))
         return Trial(rows, fits)
 
 
