@@ -21,6 +21,7 @@ _MOST_LEVELS = 5.5  # in effect: a five-point scale has levels, and a die's face
 _LEAST_STEPS = 1.6  # in a standard deviation, or a kernel of one step would add 40% to the variance
 _LEAST_PEAK = 1 / 256  # of the weight: the subsample has too few rows of a lighter one to tell
 _ATOM_RATIO = 4  # of an atom's weight to its neighbours'
+_SLICE_EDGES = np.linspace(0, 1, 32)
 
 
 class Tally(NamedTuple):
@@ -34,6 +35,13 @@ class Tally(NamedTuple):
         values, below = self.values, np.append(0.0, self.weights.cumsum())
         stops = values.searchsorted(centres + radius, "right")
         return below[stops] - below[values.searchsorted(centres - radius)]
+
+    def sparseness(self) -> float:
+        """One over the density at the median row, from slices of equal weight."""
+        below = self.weights.cumsum()
+        edges = self.values[below.searchsorted(_SLICE_EDGES * below[-1])]
+        widths = np.sort(edges[1:] - edges[:-1])
+        return float(widths[len(widths) // 2]) * len(widths)
 
     def runs(self, tolerance: float) -> Integers:
         """Where each run of values begins whose gaps are within the tolerance."""

@@ -57,7 +57,8 @@ class Margin:
         floor = min(max(floor, self.least, _DEEPEST * start), ceiling)
         if feature.has_levels and not self.least:
             floor = ceiling = feature.level_bandwidth(self.given.sample.totals.n_effective)
-        return Pairs(lags_on_a_line(self.problem, start), 1, n, 1 / n, start, floor, ceiling)
+        limits = floor, ceiling, feature.seen.sparseness() if feature.seen else 0.0
+        return Pairs(lags_on_a_line(self.problem, start), 1, n, 1 / n, start, *limits)
 
     def textbook_selection(self, select: Callable[["Margin"], Selection]) -> Selection:
         """For the rows as they are given, unless their ties make the bandwidth collapse."""

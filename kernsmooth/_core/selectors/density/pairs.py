@@ -42,6 +42,7 @@ class Pairs:
     start: float  # the order of magnitude of a good bandwidth, erring low
     floor: float
     ceiling: float
+    sparseness: float = 0.0  # one over the density at the median row, if there is one feature
 
     def mean(self, order: int, width: float) -> float:
         """Of a power of the Laplacian of a Gaussian, scaled to 1 for a row with itself."""

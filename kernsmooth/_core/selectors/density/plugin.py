@@ -5,6 +5,7 @@ every formula is a normal reference rule, and no power of the data's units can o
 """
 
 import math
+from dataclasses import replace
 
 from kernsmooth._core.selectors.density.pairs import STARTS_PER_BANDWIDTH, Pairs
 from kernsmooth._core.selectors.search import fixed_point
@@ -13,6 +14,9 @@ _DIFFUSION_STAGES = 7
 _LEAST_NEIGHBOURS, _LARGEST_NEIGHBOURHOOD = 2.5, 0.4  # in rows, and as a share of all
 _WIDEST_ROOT = 64  # times the start
 _DIFFUSION_SHARE = 0.94  # measured: its pilots blur fine detail, so the root is a little too wide
+_POLE_WIDTH = 0.25  # gives 0.6 sqrt(n) neighbours; set by `tests/test_poles_and_runs.py`
+_FEWER = (2, 8)  # times fewer rows, to show the rate at which a bandwidth shrinks
+_SHARPEST_PEAK = 1e-3  # of that width: a narrower clump is described as an atom
 
 
 def best_for_normal(pairs: Pairs, scale: float) -> float:
@@ -70,6 +74,24 @@ def diffusion(pairs: Pairs) -> float:
 
 
 def automatic(pairs: Pairs) -> float:
+    """The bandwidth of least squared error, unless that error is all at a pole.
+
+    It then shrinks faster than 1 / sqrt(n), as it does for no bounded density, and leaves most rows
+    without a neighbour. One that suits the median row has nearly the least absolute error.
+    """
+    bandwidth = _least_squared_error(pairs)
+    for_most_rows = min(_POLE_WIDTH * pairs.sparseness / math.sqrt(pairs.n), pairs.ceiling)
+    if bandwidth >= for_most_rows or pairs.n < 2 * max(_FEWER):
+        return bandwidth
+    # Fewer rows follow a pole too, but they either resolve a peak or overlook it.
+    from_fewer = (_least_squared_error(replace(pairs, n=pairs.n / k)) / k**0.5 for k in _FEWER)
+    is_pole = bandwidth < _SHARPEST_PEAK * for_most_rows or all(
+        bandwidth < other < for_most_rows for other in from_fewer
+    )
+    return for_most_rows if is_pole else bandwidth
+
+
+def _least_squared_error(pairs: Pairs) -> float:
     """Sheather and Jones's bandwidth is steady, and the diffusion one sees what it would blur."""
     root = _diffusion_root(pairs)
     steady = sheather_jones(pairs, _crowding_scale(pairs, root))
