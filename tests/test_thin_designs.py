@@ -70,6 +70,25 @@ def test_other_kernels(name, kernel):
     assert is_binned(assert_keeps_promise(name, kernel=kernel))
 
 
+@pytest.mark.parametrize("degree", [2, 3])
+@pytest.mark.parametrize("name", ["ring", "sorted pairs", "corner"])
+def test_rows_just_outside_a_compact_window_do_not_unsettle_a_curve(name, degree):
+    rng = np.random.default_rng(3)
+    angles = rng.uniform(0, 2 * np.pi, 100_000)
+    X, bandwidth = {
+        "ring": (np.c_[np.cos(angles), np.sin(angles)] + rng.normal(0, 3e-3, (100_000, 2)), 0.18),
+        "sorted pairs": (np.sort(rng.normal(size=(40_000, 2)), axis=0), 0.18),
+        "corner": (rng.exponential(0.5, size=(60_000, 3)), 0.5),
+    }[name]
+    y, queries = np.sin(2 * X[:, 0]) + rng.normal(0, 0.3, len(X)), X[:: len(X) // 100]
+    binned, exact = (
+        Regressor(bandwidth=bandwidth, kernel="epanechnikov", degree=degree, binning=binning)
+        for binning in ("auto", "exact")
+    )
+    assert is_binned(binned.fit(X, y))
+    assert_allclose(binned.predict(queries), exact.fit(X, y).predict(queries), atol=0.02 * y.std())
+
+
 @pytest.mark.parametrize(
     "name", ["time stamps", "bid and ask", "narrow cluster in 2", "wide kernel"]
 )

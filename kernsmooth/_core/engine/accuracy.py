@@ -41,6 +41,8 @@ class Accuracy:
     blocked_tolerance: float = 1e-4  # leaving a row out can make it five times as much
     fringe: float = 1e-3  # of a compact kernel's nearby sums: below it lies the blur at its edge
     other_parts: tuple[int, ...] = (1, 1, 1)  # `Lattice.parts`, for any kernel but the Gaussian
+    # Sharpened taps keep a compact kernel's shape best, but are negative just beyond its edge.
+    allows_negative_weights: bool = True
 
 
 OF_WEIGHTS = Accuracy(
@@ -48,7 +50,7 @@ OF_WEIGHTS = Accuracy(
         "gaussian": ((16, 4), (4.5, 16), (2.75, 24)),
         "exponential": ((24, 16), (4, 64), (1.75, 48)),
         "tophat": ((128, 600), (8, 4000), (6, 6000)),
-        "other": ((96, 16), (8, 200), (6, 300)),
+        "other": ((96, 16), (8, 200), (8, 300)),
     }
 )
 

@@ -43,7 +43,7 @@ class FilterBank:
         if is_tuned and kernel.is_gaussian:
             variance = 0.5 if kernel.form == "squared" else 1.0
             return _gaussian_taps(bins[0], powers[0], variance, self.reach)
-        if is_tuned:
+        if is_tuned and (self.scheme.accuracy.allows_negative_weights or not kernel.is_compact):
             return _sharpened_taps(kernel, bins, powers, self.reach)
         if kernel.name == "tophat" and kernel.form == "decline":
             return np.zeros((1,) * len(axes))

@@ -13,8 +13,8 @@ from kernsmooth._loops.jit import Floats
 OF_LINES = Accuracy(
     {
         "gaussian": ((8, 8), (3, 32), (2, 48)),
-        "exponential": ((64, 32), (4, 100), (2, 20)),
-        "tophat": ((1024, 200), (8, 4000), (6, 8000)),
+        "exponential": ((64, 32), (4, 100), (2.5, 200)),
+        "tophat": ((1024, 200), (8, 4000), (8, 8000)),
         "other": ((256, 256), (8, 400), (6, 1000)),
     },
     # A local slope can rest on rows whose weights are the square of its tolerance.
@@ -23,10 +23,17 @@ OF_LINES = Accuracy(
     blocked_tolerance=1e-12,
     fringe=1e-2,  # the blur at a kernel's edge upsets slopes more than it does a density
     other_parts=(1, 4, 4),
+    allows_negative_weights=False,  # which can cancel all that decides a coefficient
 )
 # Higher degrees lean on rows farther out, whose weights are less exact.
 OF_CURVES = replace(
-    OF_LINES, resolutions=OF_LINES.resolutions | {"gaussian": ((12, 8), (4, 32), (2.5, 48))}
+    OF_LINES,
+    resolutions={
+        "gaussian": ((12, 8), (4, 32), (2.5, 48)),
+        "exponential": ((64, 32), (4, 100), (3, 1500)),
+        "tophat": ((1024, 200), (12, 4000), (8, 8000)),
+        "other": ((256, 256), (12, 400), (8, 1000)),
+    },
 )
 
 _BINS_ACROSS = (32, 8, 6)  # the rows' range, for one, two and three features
