@@ -5,6 +5,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils.validation import check_array
 
 from kernsmooth._estimators.times import Kind, in_seconds, is_time
@@ -37,8 +38,8 @@ def as_numbers(values: Any, name: str) -> tuple[Any, tuple[Kind, ...]]:
     values = unlabelled(values)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values. Drop or fill those rows first.")
-    if isinstance(values, np.ndarray) and values.dtype.kind in "fiub":
-        return values, ()
+    if issparse(values) or (isinstance(values, np.ndarray) and values.dtype.kind in "fiub"):
+        return values, ()  # scikit-learn refuses sparse matrices, by name
     if _is_plain_pandas(values):  # other libraries take longer to look at it than a small fit takes
         return values.to_numpy(), ()
     columns, is_table = _columns_unless_numeric(values)
