@@ -13,8 +13,8 @@ from kernsmooth._loops.jit import Floats
 OF_LINES = Accuracy(
     {
         "gaussian": ((8, 8), (3, 32), (2, 48)),
-        "exponential": ((64, 32), (4, 100), (2.5, 200)),
-        "tophat": ((1024, 200), (8, 4000), (8, 8000)),
+        "exponential": ((64, 32), (4, 100), (3, 200)),
+        "tophat": ((1024, 200), (8, 4000), (8, 3400)),
         "other": ((256, 256), (8, 400), (6, 1000)),
     },
     # A local slope can rest on rows whose weights are the square of its tolerance.
