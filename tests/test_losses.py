@@ -320,3 +320,30 @@ def test_nearly_separated_classes_get_a_smooth_curve():
     waiting, eruptions = load("faithful", "waiting", "eruptions").T
     model = Regressor(loss="log_loss").fit(waiting[:, None], eruptions > 3)
     assert (np.diff(model.predict(np.linspace(58, 76, 50)[:, None])) > 0).all()
+
+
+@likelihoods
+@selectors
+def test_a_short_table_is_fitted_as_well_as_its_trials(loss, bandwidth):
+    rng = np.random.default_rng(1)
+    X, trials = np.linspace(0, 1, 20)[:, None], 1 + rng.poisson(rng.exponential(1000, (5, 20)))
+    means = MEANS[loss](np.sin(7 * X[:, 0]) - 1)
+    events = rng.binomial(trials, means) if loss == "log_loss" else rng.poisson(trials * means)
+    model = Regressor(loss=loss, bandwidth=bandwidth)
+    fits = [model.fit(X, k / n, n).predict(X) for k, n in zip(events, trials, strict=True)]
+    assert np.mean((fits - means) ** 2) < np.mean((events / trials - means) ** 2)
+
+
+@selectors
+@pytest.mark.parametrize("unit", [1e3, 1e9])
+def test_a_rate_may_be_per_any_unit_of_exposure(bandwidth, unit):
+    rng = np.random.default_rng(2)
+    X, exposures = rng.random((2000, 1)), rng.uniform(2, 9, 2000)
+    rates = rng.poisson(exposures * np.exp(np.sin(9 * X[:, 0]))) / exposures
+    model = Regressor(loss="poisson", bandwidth=bandwidth)
+    fits, errors = model.fit(X, rates, exposures).predict(GRID, return_std=True)
+    model.fit(X, rates / unit, exposures * unit)
+    assert (np.abs(unit * model.predict(GRID) - fits) < errors / 2).all()
+    assert_allclose(unit * model.predict(GRID, return_std=True)[1], errors, rtol=0.15)
+    lows, highs = unit * model.predict_interval(X, kind="prediction").T
+    assert 0.92 < np.mean((lows <= rates) & (rates <= highs)) < 0.98

@@ -22,7 +22,7 @@ from kernsmooth._core.regression.adaptive import AdaptiveRegression
 from kernsmooth._core.regression.base import Regression
 from kernsmooth._core.regression.families import FAMILIES
 from kernsmooth._core.regression.intervals import score_interval, student_interval
-from kernsmooth._core.regression.losses import LOSSES
+from kernsmooth._core.regression.losses import LOSSES, are_whole
 from kernsmooth._core.regression.polynomial import MOST_TERMS, n_terms
 from kernsmooth._estimators.binned import BinnedEstimator
 from kernsmooth._estimators.grids import grid_axes
@@ -211,7 +211,7 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         kind : {"confidence", "prediction"}, default="confidence"
             A confidence interval is for the smoother's expectation: it leaves out the smoother's
             bias. A prediction interval is for a new response, and follows the spread and skew of
-            the residuals nearby; with "poisson" its ends are counts. "log_loss" has none.
+            the residuals nearby; with "poisson" its ends are counts, if y is. "log_loss" has none.
 
         Returns
         -------
@@ -341,9 +341,11 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
                 "kind='confidence'. The chance of a yes is what predict gives."
             )
         rows = replace(self._fit.record.subsample.rows, totals=self._totals)
-        ends = prediction_interval(self._model, rows, points, coverage, loss == "poisson")
-        # Without enough residuals to show their distribution, the noise is taken to be normal.
-        return self._student_or_score(points, coverage, True) if ends is None else ends
+        are_counts = loss == "poisson" and are_whole(rows.responses)
+        ends = prediction_interval(self._model, rows, points, coverage, are_counts)
+        if ends is None:  # too few residuals to show their distribution: take it to be normal
+            return self._student_or_score(points, coverage, True)
+        return ends.clip(0.0) if loss == "poisson" else ends
 
     def _required(self, y: ArrayLike | None) -> ArrayLike:
         if y is None:

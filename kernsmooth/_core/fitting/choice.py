@@ -57,8 +57,10 @@ def given_choice(settings: Settings) -> Choice:
 
 def selected_choice(problem: Problem, settings: Settings) -> Choice:
     select = selectors_for(settings.degree)[str(settings.bandwidth)]
-    if settings.loss in FAMILIES and not settings.is_adaptive:
-        select = partial(by_deviance, FAMILIES[settings.loss], str(settings.bandwidth))
+    if (family := FAMILIES.get(settings.loss)) and settings.is_adaptive:
+        select = partial(ladder_anchor, family=family)
+    elif family:
+        select = partial(by_deviance, family, str(settings.bandwidth))
     if problem.sample.totals.n_effective < 1 - 1e-9:
         raise ValueError(
             "The counts sum to less than one row, which gives a selector nothing to work with. "

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernsmooth._core.regression.cells import Cells
-from kernsmooth._core.regression.families import NORMAL, Family
+from kernsmooth._core.regression.families import NORMAL
 from kernsmooth._core.regression.observations import Observations
 from kernsmooth._loops.jit import Floats
 
@@ -22,31 +22,44 @@ class Dispersion(NamedTuple):
     row_weight: float  # of one response
 
     def pearson(self, sums: Floats) -> Floats:
-        """Pearson's estimate, from rows that start as those of `residual_sums`."""
+        """Pearson's estimate, from the rows of `residual_sums`."""
         return self.row_weight * np.maximum(sums[0], 0.0) / np.maximum(sums[1], _NOTHING)
 
     def local(self, sums: Floats, wider: Floats | float) -> Floats:
-        """The same, helped by a wider one. The third row has the weights."""
-        n_rows = np.minimum(sums[1], sums[2]) / self.row_weight  # or events, if those are rare
+        """The same, helped by a wider one."""
+        n_rows = _n_telling(sums, self.row_weight)
         return (n_rows * self.pearson(sums) + _BORROWED_ROWS * wider) / (n_rows + _BORROWED_ROWS)
 
 
-def residual_sums(cells: Cells, family: Family, predictors: Floats, leverages: Floats) -> Floats:
-    """Rows: each cell's squared errors, and what the family expects of them, given the fit."""
-    variances = family.variance(predictors)
-    absorbed = np.minimum(leverages * variances * cells.squared_weights / cells.weights, 1.0)
+def residual_sums(
+    cells: Cells, observations: Observations, predictors: Floats, leverages: Floats
+) -> Floats:
+    """Rows: each cell's squared errors, what the family expects, and the weight left unfitted."""
+    family, n_trials = observations.family, cells.weights.clip(1.0, observations.n_trials)
+    variances, own_weights = (
+        family.variance(predictors),
+        n_trials * cells.squared_weights / cells.weights,
+    )
+    absorbed = np.minimum(leverages * variances * own_weights, 1.0)
     errors = cells.squared_errors(family.mean(predictors))
-    return np.array([errors, cells.weights * variances * (1 - absorbed) ** 2])
+    left = cells.weights * (1 - absorbed) ** 2
+    return np.array([errors, variances * left, left])
+
+
+def _n_telling(sums: Floats, row_weight: float) -> Floats:
+    """How many responses tell of the noise; or events, if those are fewer."""
+    return np.minimum(sums[1], sums[2] / row_weight)
 
 
 def dispersion_of(observations: Observations, sums: Floats) -> Dispersion:
     """From `residual_sums`."""
     cells, row_weight = observations.cells, observations.n_trials
-    (errors, variances), weight = sums.sum(axis=1), cells.weights.sum()
+    sums, weight = sums.sum(axis=1), cells.weights.sum()
+    errors, variances, _ = sums
     if observations.family is NORMAL:
         floor = _ROUNDING * cells.squared_errors(np.zeros(1)).sum() / weight + 1e-280
         return Dispersion(errors / max(variances, 1.0) + floor, row_weight)
-    n_rows = min(variances, weight) / row_weight
+    n_rows = float(_n_telling(sums, row_weight))
     estimate = row_weight * errors / max(variances, _NOTHING)
     overall = (n_rows * estimate + _NOMINAL_ROWS) / (n_rows + _NOMINAL_ROWS)
     # A close fit to rare events absorbs them, so that they seem to vary less than they can.

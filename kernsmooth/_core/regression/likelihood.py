@@ -65,7 +65,9 @@ class LocalLikelihood(Regression):
             widths, level = self._spacing(_CELLS), _LEAST_WEIGHTS[n_features - 1]
             cells = cells.pooled(widths, observations.corner(widths))[0]
         self._cells = cells
-        greatest = _MOST_GROWTH * max((cells.totals / cells.weights).max(), 1.0)
+        greatest = _MOST_GROWTH * max(
+            (cells.totals / cells.weights).max(), 1 / observations.n_trials
+        )
         self._ceiling = np.log(greatest) if self._family is POISSON else np.inf
         widths = domain.capped(bandwidth, scheme.kernel)
         self._reach = reach_of(*self._cells, scheme.kernel, widths, domain.periods, level)
@@ -89,7 +91,7 @@ class LocalLikelihood(Regression):
         # less sure than a line that is carried as far as its slope goes from a single row.
         shares = (variances * spread).clip(1 / n_rows, 1 + FULL_SLOPE_DISTANCE**2)
         of_fit = dispersion * variances * shares
-        noise = variances * dispersion
+        noise = variances * dispersion / self._observations.n_trials
         return np.array([self._family.mean(predictors), of_fit, noise, np.full_like(noise, np.inf)])
 
     def fit_and_leverage(self, points: Floats) -> Floats:
@@ -168,7 +170,7 @@ class LocalLikelihood(Regression):
         cells = self._cells
         some = cells.take(np.arange(0, len(cells.points), 1 + len(cells.points) // _MOST_RESIDUALS))
         predictors, log_leverages = self._answer(LocalLikelihood._leverage, 2, some.points)
-        sums = residual_sums(some, self._family, predictors, np.exp(log_leverages))
+        sums = residual_sums(some, self._observations, predictors, np.exp(log_leverages))
         return dispersion_of(self._observations, sums)
 
     def _spacing(self, counts: tuple[tuple[float, int], ...]) -> Floats:

@@ -28,6 +28,11 @@ def check_responses(responses: Floats, loss: str) -> None:
             )
 
 
+def are_whole(some_responses: Floats | None) -> bool:
+    """Whether a likelihood's responses are outcomes, rather than shares or rates."""
+    return some_responses is not None and not (some_responses % 1).any()
+
+
 def are_yes_or_no(summary: Summary, some_responses: Floats | None) -> bool:
     """Whether every response is 0 or 1: then y (1 - y) sums to 0 in every node and kept row."""
     if some_responses is not None and (some_responses != (some_responses > 0)).any():

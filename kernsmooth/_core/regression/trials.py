@@ -106,9 +106,8 @@ class Trials:
         """From the residuals of a close fit: the overall one, and each fine cell's sums for it."""
         rows = self.observations.cells
         fits = trial.at(rows.points, trial.grid.parents[self._parents])
-        sums = residual_sums(rows, self._family, *fits)
-        by_cell = np.vstack([summed(sums, self._parents), self.cells.weights])
-        return dispersion_of(self.observations, sums), by_cell
+        sums = residual_sums(rows, self.observations, *fits)
+        return dispersion_of(self.observations, sums), summed(sums, self._parents)
 
     def local_dispersions(self, trial: Trial) -> Floats:
         """Around each fine cell. Each estimate borrows from that of a block twice as wide."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
 from kernsmooth._core.regression.families import Family
+from kernsmooth._core.regression.losses import are_whole
 from kernsmooth._core.regression.observations import Observations
 from kernsmooth._core.regression.trials import Trials
 from kernsmooth._core.selectors.problem import Problem, Selection
@@ -22,9 +23,10 @@ _FINEST_STEPS = (0.02, 0.17)  # of the log bandwidth, with one feature and with 
 _CRITERIA = ("least_squares_cv", "gcv", "aicc")
 
 
-def ladder_anchor(problem: Problem) -> Selection:
+def ladder_anchor(problem: Problem, family: Family | None = None) -> Selection:
     """For an adaptive bandwidth: the best fixed one for a local line, which places the rungs."""
-    return REGRESSION_SELECTORS["auto"](replace(problem, degree=min(problem.degree or 0, 1)))
+    found = REGRESSION_SELECTORS["auto"](replace(problem, degree=min(problem.degree or 0, 1)))
+    return found if family is None else Selection(_for_trials(found.bandwidth, problem, family))
 
 
 def by_deviance(family: Family, name: str, problem: Problem) -> Selection:
@@ -33,6 +35,7 @@ def by_deviance(family: Family, name: str, problem: Problem) -> Selection:
     Cross-validation and its kin all come to the corrected AIC, whose scores are then returned.
     """
     start = REGRESSION_SELECTORS["auto" if name in _CRITERIA else name](problem).bandwidth
+    start = _for_trials(start, problem, family)
     if not (varies := start > 0).any():
         return Selection(start)
     margin = problem.only(np.flatnonzero(varies).tolist())
@@ -45,6 +48,26 @@ def by_deviance(family: Family, name: str, problem: Problem) -> Selection:
     bandwidths[:, varies] = found * ratio
     results = {"bandwidth": bandwidths, "score": scores} if name in _CRITERIA else None
     return Selection(bandwidths[scores.argmax()], results)
+
+
+def _for_trials(start: Floats, problem: Problem, family: Family) -> Floats:
+    """The least-squares bandwidth, narrowed to the normal rule's for the events behind the rows.
+
+    Least squares takes the shape of a short table of shares or rates for noise, since it cannot
+    know that each is the mean of many trials. The narrowing ends at the rows' spacing.
+    """
+    if are_whole(problem.subsample.rows.responses) or not (varies := start > 0).any():
+        return start
+    margin = problem.only(np.flatnonzero(varies).tolist())
+    observations = Observations.of(margin, problem.noise, family)
+    cells, n_features = observations.cells, varies.sum()
+    n_trials = cells.weights.sum()
+    n_events = n_trials * family.variance(family.predictor(cells.totals.sum() / n_trials))
+    by_events = max(n_events, 1.0) ** (-1 / (n_features + 4)) / 12**0.5
+    share = max(by_events, observations.n_rows ** (-1 / n_features))
+    widest = share * np.ptp(observations.landmarks, axis=1)
+    widest *= problem.scheme.kernel.canonical_ratio(n_features)
+    return start * min((widest / start[varies]).max(), 1.0)
 
 
 def _search(
