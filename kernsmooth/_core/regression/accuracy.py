@@ -14,7 +14,7 @@ OF_LINES = Accuracy(
     {
         "gaussian": ((8, 8), (3, 32), (2, 48)),
         "exponential": ((64, 32), (4, 100), (3, 200)),
-        "tophat": ((1024, 200), (8, 4000), (8, 3400)),
+        "tophat": ((1024, 200), (8, 4000), (6, 8000)),
         "other": ((256, 256), (8, 400), (6, 1000)),
     },
     # A local slope can rest on rows whose weights are the square of its tolerance.
@@ -23,7 +23,6 @@ OF_LINES = Accuracy(
     blocked_tolerance=1e-12,
     fringe=1e-2,  # the blur at a kernel's edge upsets slopes more than it does a density
     other_parts=(1, 4, 4),
-    allows_negative_weights=False,  # which can cancel all that decides a coefficient
 )
 # Higher degrees lean on rows farther out, whose weights are less exact.
 OF_CURVES = replace(
@@ -34,6 +33,7 @@ OF_CURVES = replace(
         "tophat": ((1024, 200), (12, 4000), (8, 8000)),
         "other": ((256, 256), (12, 400), (8, 1000)),
     },
+    allows_negative_weights=False,  # which can cancel all that decides a coefficient
 )
 
 _BINS_ACROSS = (32, 8, 6)  # the rows' range, for one, two and three features
