@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from harness import Job
+from harness import best_time, figure
 from peers import BANDWIDTHS, normal
 from sklearn.base import is_regressor
 
@@ -40,11 +40,18 @@ def run(kind, X, options, weights):
     return call
 
 
-def jobs():
-    for kind, label in ((BinnedKDE, "density"), (BinnedLocalLinearRegressor, "regression")):
-        for n_features in (1, 2, 3):
-            plain = run(kind, normal(N_ROWS, n_features), {}, None)
-            for name, X, options, weights in variants(n_features):
-                if options.keys() <= kind().get_params().keys():
-                    ours = run(kind, X, options, weights)
-                    yield Job(f"{label}, {n_features}-D, {name}", ours, plain, "plain", 1 / 4)
+def column(kind, n_features):
+    """The plain case's milliseconds, and each variant's time over that."""
+    plain = best_time(run(kind, normal(N_ROWS, n_features), {}, None))[0]
+    cells = {"The plain case, in ms": figure(1e3 * plain)}
+    for name, X, options, weights in variants(n_features):
+        if options.keys() <= kind().get_params().keys():
+            cells[name] = f"{best_time(run(kind, X, options, weights))[0] / plain:.1f}"
+    return cells
+
+
+if __name__ == "__main__":
+    columns = [column(k, n) for k in (BinnedKDE, BinnedLocalLinearRegressor) for n in (1, 2, 3)]
+    print("| | Density, 1 feature | 2 | 3 | Regression, 1 | 2 | 3 |\n|---" + "|--:" * 6 + "|")
+    for name in columns[0]:
+        print("|", name, "|", " | ".join(cells.get(name, "") for cells in columns), "|")

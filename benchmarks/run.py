@@ -21,7 +21,6 @@ GROUPS = [
     "regression_adaptive",
     "regression_losses",
     "quantiles",
-    "awkward",
     "limits",
     "outliers",
 ]
