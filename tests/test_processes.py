@@ -126,6 +126,20 @@ def test_a_full_cache_folder_is_done_without(most_bytes, tmp_path):
     assert not list(tmp_path.rglob("*.nbc"))
 
 
+def test_compiling_leaves_the_garbage_collector_as_it_was(tmp_path):
+    code = """
+        import gc
+        import numpy as np
+        from kernsmooth._loops.weights import weight_totals
+        from kernsmooth._loops.jit import frozen
+        for switch, weights in [(gc.enable, np.ones(3)), (gc.disable, frozen(np.ones(3)))]:
+            switch()
+            weight_totals(weights)
+            print(gc.isenabled())
+        """
+    assert run(code, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["True", "False"]
+
+
 def test_a_disabled_compiler_is_named():
     with pytest.raises(AssertionError, match=r"ImportError: .*Unset that variable"):
         run("import kernsmooth", NUMBA_DISABLE_JIT="1")

@@ -1,5 +1,6 @@
 """How loops are compiled and cached."""
 
+import gc
 import hashlib
 import math
 import re
@@ -12,6 +13,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.compiler import Compiler
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -42,6 +44,19 @@ class _OptionalCache(FunctionCache):
                 self.flush()  # the index is written first, and may now name an older file
 
 
+class _UncollectedCompiler(Compiler):
+    """Pauses the garbage collector, whose sweeps otherwise take a seventh of the compile time."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
 @cache
 def _digest(module: str) -> str:
     """Of a file of loops and those that it imports: Numba's cache misses a change to a callee."""
@@ -54,7 +69,7 @@ def _digest(module: str) -> str:
 def loop(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a loop that Python calls, and cache it on disk."""
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).stem)}"
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(pipeline_class=_UncollectedCompiler, **_OPTIONS)(function)
     with suppress(RuntimeError):  # raised where no cache folder is writable
         compiled._cache = _OptionalCache(function)
     return compiled
