@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kernsmooth._loops.direct import DECLINE, SQUARED
+from kernsmooth._loops.direct import DECLINE, FARTHEST, FARTHEST_OFFSET, SQUARED
 from kernsmooth._loops.jit import Floats, Integers, loop, step
 from kernsmooth._loops.profiles import EXPONENTIAL, GAUSSIAN, compact_decline, compact_profile
 from kernsmooth._loops.simd import (
@@ -34,8 +34,6 @@ from kernsmooth._loops.simd import (
 from kernsmooth._loops.sweep import CEILING, CUTOFF, LEAF, SHIFT, TOTAL, raise_shift, sweeping
 
 LANES = 64
-_FARTHEST_OFFSET = 1e40  # in a moment, whose sixth power must be finite
-_FARTHEST = 1e300  # squared distances stop here, so that log densities stay finite
 _HEADROOM = 20.0  # by which the log of a term in float32 may exceed the shift
 # Squared radii of a leaf, up to which float32 gives the log of a kernel to about 1e-4: from
 # products with the query, and from differences, which take longer.
@@ -82,7 +80,7 @@ def _ceilings(terms: tuple[Block, object], boxes: Floats, node: int, group: int)
         gap = maximum(maximum(boxes[node, axis] - x, x - boxes[node, n_features + axis]), 0.0)
         gap *= block.scales[axis]
         squared += gap * gap
-    squared = minimum(squared, _FARTHEST)
+    squared = minimum(squared, FARTHEST)
     if block.kernel > EXPONENTIAL:
         return where(squared < 1.0, 0.0, -math.inf)
     return -0.5 * squared if block.kernel == GAUSSIAN else -sqrt(squared)
@@ -115,7 +113,7 @@ def _weigh(block: Block, start: int, query: int, state: Floats) -> tuple[Vector,
     for axis in range(len(block.scales)):
         u = _offsets(block, axis, start, query)
         squared += u * u
-    squared = where(weights > 0.0, minimum(squared, _FARTHEST), math.inf)
+    squared = where(weights > 0.0, minimum(squared, FARTHEST), math.inf)
     if _may_exclude(block, start // LEAF, query):
         apart = full64(0.0)
         for axis in range(len(block.scales)):
@@ -207,7 +205,7 @@ def _add_moments(terms: tuple[Block, Workspace], leaf: int, query: int, state: F
             store(sums, first_sum + 8 * moment, load8(sums, first_sum + 8 * moment) * scale)
         for axis in range(len(block.scales)):
             u = _offsets(block, axis, start, query)
-            store(offsets, axis * LANES, minimum(maximum(u, -_FARTHEST_OFFSET), _FARTHEST_OFFSET))
+            store(offsets, axis * LANES, minimum(maximum(u, -FARTHEST_OFFSET), FARTHEST_OFFSET))
         for pair in range(len(multiples)):
             sheared, other = shears[pair, 0] * LANES, shears[pair, 1] * LANES
             u = load64(offsets, sheared) + load64(offsets, other) * multiples[pair]

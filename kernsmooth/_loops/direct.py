@@ -36,8 +36,8 @@ SCALE = 0  # one over the bandwidth
 SLACK = 1  # taken off each distance, in bandwidths
 EXCESS = 2  # how much narrower the Gaussian of a binned node is: see `measure`
 FADE = 3
-_FARTHEST_OFFSET = 1e40  # in a moment, whose sixth power must be finite
-_FARTHEST = 1e300  # squared distances stop here, so that log densities stay finite
+FARTHEST_OFFSET = 1e40  # in a moment, whose sixth power must be finite
+FARTHEST = 1e300  # squared distances stop here, so that log densities stay finite
 
 
 @step
@@ -58,7 +58,7 @@ def _gap(boxes: Floats, node: int, queries: Floats, query: int, metric: Floats) 
         above = queries[query, axis] - boxes[node, n_features + axis]
         gap = (below if below > above else above) * metric[SCALE, axis] - metric[SLACK, axis]
         squared += gap * gap if gap > 0.0 else 0.0
-    return squared if squared < _FARTHEST else _FARTHEST
+    return squared if squared < FARTHEST else FARTHEST
 
 
 @step
@@ -156,7 +156,7 @@ def _place_leaf(
             position = 0.0
             for other in range(n_features):
                 position += basis[axis, other] * (anchors[repeat, other] - queries[query, other])
-            position = min(max(position, -_FARTHEST_OFFSET), _FARTHEST_OFFSET)
+            position = min(max(position, -FARTHEST_OFFSET), FARTHEST_OFFSET)
             for row in range(0, size, LANES):
                 store(scratch, at + row, full16(position))
         for other in range(0 if len(anchors) else n_features):
@@ -226,10 +226,10 @@ def sum_leaves(
                     u = (u - (queries[query, axis] - origins[repeat, axis])) * metric[SCALE, axis]
                     squared = squared + measure(u, metric, axis) if is_warped else squared + u * u
                     if recipe is not None:
-                        u = minimum(maximum(u, -_FARTHEST_OFFSET), _FARTHEST_OFFSET)
+                        u = minimum(maximum(u, -FARTHEST_OFFSET), FARTHEST_OFFSET)
                         store(scratch, len(scratch) - (1 + axis) * LONGEST_LEAF + row, u)
                 weights = load16(values, start + row)
-                squared = where(weights > 0.0, minimum(squared, _FARTHEST), math.inf)
+                squared = where(weights > 0.0, minimum(squared, FARTHEST), math.inf)
                 if excluded is not None:
                     apart = full16(0.0)
                     for axis in range(n_features):

@@ -2,7 +2,7 @@
 
 import math
 
-from kernsmooth._loops.direct import _FARTHEST, _FARTHEST_OFFSET, LANES, SQUARED
+from kernsmooth._loops.direct import FARTHEST, FARTHEST_OFFSET, LANES, SQUARED
 from kernsmooth._loops.jit import Floats, Integers, loop, step
 from kernsmooth._loops.simd import exp, full16, load16, maximum, minimum, store, total
 
@@ -44,21 +44,21 @@ def sum_windows(
         if nearest > 0 and query - rows[nearest - 1] < rows[nearest] - query:
             nearest -= 1
         gap = (rows[nearest] - query) * scale
-        least = min(gap * gap, _FARTHEST)
+        least = min(gap * gap, FARTHEST)
         reach = math.sqrt(gap * gap + 2 * (log_bound - math.log(values[0, nearest]))) * (1 + 1e-15)
         start = _count_below(rows, nearest, query, scale, -reach) // LANES * LANES
         stop = max(_count_below(rows, n_rows, query, scale, reach), nearest + 1)
         running = full16(0.0)
         for row in range(start, stop, LANES):
             u = (load16(rows, row) - query) * scale
-            plain = exp(minimum(0.5 * (least - minimum(u * u, _FARTHEST)), 0.0))
+            plain = exp(minimum(0.5 * (least - minimum(u * u, FARTHEST)), 0.0))
             term = plain * load16(values, row)
             running += term
             if len(recipe) > 1:
                 store(scratch, row, term)
                 store(scratch, kernels + row, plain)
                 store(
-                    scratch, offsets + row, minimum(maximum(u, -_FARTHEST_OFFSET), _FARTHEST_OFFSET)
+                    scratch, offsets + row, minimum(maximum(u, -FARTHEST_OFFSET), FARTHEST_OFFSET)
                 )
         shifts[index], sums[0, index] = -0.5 * least, total(running)
         for moment in range(1, len(recipe)):
