@@ -3,6 +3,7 @@
 import _thread
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -94,6 +95,7 @@ def test_an_interrupt_stops_an_endless_sum_and_leaves_the_model_usable():
     rows = X.reshape(-1, 6)
     model = BinnedKDE(bandwidth=9.0).fit(rows)
     expected = model.score_samples(rows[:3])
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         model.score_samples(np.tile(rows, (20, 1)))  # would take many minutes
