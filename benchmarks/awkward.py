@@ -17,6 +17,7 @@ def variants(n_features):
     yield "Cauchy", rng.standard_cauchy(X.shape), {}, None
     yield "Student t(3)", rng.standard_t(3, X.shape), {}, None
     yield "lognormal", np.exp(X), {}, None
+    yield "lognormal, two humps", np.exp(X / 2 + 2.5 * rng.integers(2, size=(N_ROWS, 1))), {}, None
     yield "ties", X.round(1), {}, None
     yield "sorted", X[X[:, 0].argsort()], {}, None
     yield "float32", X.astype(np.float32), {}, None
