@@ -210,6 +210,7 @@ def _column(values: Floats | None) -> Floats:
 
 def _repeats_cells(sample: Sample, grid: Grid) -> bool:
     """Whether a row often lies in the cell of the one before, as in sorted or tied data."""
+    values, stride = sample.points[:, 0], len(sample.points) // _GLANCE + 1
     with np.errstate(all="ignore"):
-        steps = np.abs(np.diff(sample.points[:65, 0]))
-        return bool(np.count_nonzero(steps < 1 / grid.lattice.scales[0]) > 24)
+        steps = np.abs(values[1::stride] - values[:-1:stride])
+        return 8 * np.count_nonzero(steps < 1 / grid.lattice.scales[0]) > 3 * len(steps)
