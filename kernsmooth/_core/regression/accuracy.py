@@ -13,7 +13,7 @@ from kernsmooth._loops.jit import Floats
 OF_LINES = Accuracy(
     {
         "gaussian": ((8, 8), (3, 32), (2, 48)),
-        "exponential": ((64, 32), (4, 100), (3, 200)),
+        "exponential": ((64, 32), (4, 100), (3, 24)),
         "tophat": ((1024, 200), (8, 4000), (6, 8000)),
         "other": ((256, 256), (8, 400), (6, 1000)),
     },
@@ -27,7 +27,8 @@ OF_LINES = Accuracy(
 # Higher degrees lean on rows farther out, whose weights are less exact.
 OF_CURVES = replace(
     OF_LINES,
-    resolutions={
+    resolutions=OF_LINES.resolutions
+    | {
         "gaussian": ((12, 8), (4, 32), (2.5, 48)),
         "exponential": ((64, 32), (4, 100), (3, 1500)),
         "tophat": ((1024, 200), (12, 4000), (8, 8000)),
