@@ -213,4 +213,4 @@ def _repeats_cells(sample: Sample, grid: Grid) -> bool:
     values, stride = sample.points[:, 0], len(sample.points) // _GLANCE + 1
     with np.errstate(all="ignore"):
         steps = np.abs(values[1::stride] - values[:-1:stride])
-        return 8 * np.count_nonzero(steps < 1 / grid.lattice.scales[0]) > 3 * len(steps)
+        return bool(8 * np.count_nonzero(steps < 1 / grid.lattice.scales[0]) > 3 * len(steps))
