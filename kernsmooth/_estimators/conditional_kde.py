@@ -21,6 +21,7 @@ from kernsmooth._estimators.validation import (
     check_points,
     check_sample,
     check_shares,
+    required_y,
     unchanged_on_error,
 )
 from kernsmooth._loops.jit import Floats
@@ -225,9 +226,7 @@ class ConditionalKDE(StoredEstimator):
         return points
 
     def _responses(self, y: ArrayLike | None, n_rows: int) -> Floats:
-        if y is None:
-            raise ValueError("ConditionalKDE requires y to be passed, but the target y is None.")
-        responses = check_column(y, "y", n_rows)
+        responses = check_column(required_y(self, y), "y", n_rows)
         require_finite(responses, "y")
         return responses
 

@@ -27,7 +27,7 @@ from kernsmooth._core.regression.polynomial import MOST_TERMS, n_terms
 from kernsmooth._estimators.binned import BinnedEstimator
 from kernsmooth._estimators.grids import grid_axes
 from kernsmooth._estimators.rereading import in_one_pass
-from kernsmooth._estimators.validation import check_points, check_shares
+from kernsmooth._estimators.validation import check_points, check_shares, required_y
 from kernsmooth._loops.jit import Floats
 
 
@@ -138,7 +138,7 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         -------
         self
         """
-        return self._fit_afresh(X, self._required(y), sample_weight)
+        return self._fit_afresh(X, required_y(self, y), sample_weight)
 
     @in_one_pass
     def partial_fit(
@@ -159,7 +159,7 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         -------
         self
         """
-        return self._fit_further(X, self._required(y), sample_weight)
+        return self._fit_further(X, required_y(self, y), sample_weight)
 
     @in_one_pass
     def merge(self, other: Self) -> Self:
@@ -346,13 +346,6 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
         if ends is None:  # too few residuals to show their distribution: take it to be normal
             return self._student_or_score(points, coverage, True)
         return ends.clip(0.0) if loss == "poisson" else ends
-
-    def _required(self, y: ArrayLike | None) -> ArrayLike:
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        return y
 
     @property
     def _is_clipped(self) -> bool:

@@ -130,6 +130,15 @@ def check_table(X: ArrayLike) -> Floats:
     return points if _is_clean(X, 2) else _as_floats(as_numbers(X, "X")[0], "X")
 
 
+def required_y(estimator: BaseEstimator, y: ArrayLike | None) -> ArrayLike:
+    """`y`, or the error that scikit-learn's checks expect of a missing one."""
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+        )
+    return y
+
+
 def check_column(values: ArrayLike, name: str, n_rows: int) -> Floats:
     """One float64 for each row."""
     column: Any = values

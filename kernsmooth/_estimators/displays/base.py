@@ -41,12 +41,14 @@ class Display:
             self.ax_.autoscale_view()
 
 
-def final_model(estimator: Any, kind: type, most_features: float, X: Any = None) -> tuple[Any, Any]:
+def final_model(
+    estimator: Any, kind: type, most_features: float, X: Any = None, y: Any = None
+) -> tuple[Any, Any]:
     """The fitted model inside a search or pipeline, and `X` as that model sees it."""
     estimator = getattr(estimator, "best_estimator_", estimator)
     if isinstance(estimator, Pipeline):
         X = X if X is None or len(estimator) == 1 else estimator[:-1].transform(X)
-        return final_model(estimator[-1], kind, most_features, X)
+        return final_model(estimator[-1], kind, most_features, X, y)
     if not isinstance(estimator, kind):
         raise TypeError(f"Cannot plot a {type(estimator).__name__}. Pass a fitted {kind.__name__}.")
     model: Any = estimator
@@ -56,6 +58,8 @@ def final_model(estimator: Any, kind: type, most_features: float, X: Any = None)
             f"This plot takes at most {most_features} feature(s), but the model has "
             f"{model.n_features_in_}. Fit a model to the features that you want to see."
         )
+    if X is None and y is not None:
+        raise ValueError("y is drawn against X, which is missing. Pass both, or neither.")
     if X is None:
         return model, None
     points = check_points(model, X)

@@ -108,9 +108,7 @@ class QuantileDisplay(Display):
         -------
         QuantileDisplay
         """
-        model, points = final_model(estimator, ConditionalKDE, 1, X)
-        if points is None and y is not None:
-            raise ValueError("y is drawn against X, which is missing. Pass both, or neither.")
+        model, points = final_model(estimator, ConditionalKDE, 1, X, y)
         levels = check_shares("quantiles", quantiles, closed=False).ravel()
         if not len(levels):
             raise ValueError("quantiles is empty. Pass at least one level.")

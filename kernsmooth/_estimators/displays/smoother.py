@@ -120,9 +120,7 @@ class SmootherDisplay(Display):
         -------
         SmootherDisplay
         """
-        model, points = final_model(estimator, BinnedLocalLinearRegressor, 2, X)
-        if points is None and y is not None:
-            raise ValueError("y is drawn against X, which is missing. Pass both, or neither.")
+        model, points = final_model(estimator, BinnedLocalLinearRegressor, 2, X, y)
         places, stand_ins = _training_rows(model)
         rows = stand_ins if points is None else wrapped(model, points)
         responses = None if y is None else check_column(y, "y", len(rows))
