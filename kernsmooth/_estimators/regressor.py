@@ -11,7 +11,6 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from kernsmooth._core.checks import check_choice, require_finite
-from kernsmooth._core.conditional.intervals import prediction_interval
 from kernsmooth._core.engine.tiles import MOST_BINNED_FEATURES
 from kernsmooth._core.fitting.fit import Fit, fitted
 from kernsmooth._core.fitting.partitions import Partitions
@@ -21,11 +20,11 @@ from kernsmooth._core.grids import on_grid
 from kernsmooth._core.regression.adaptive import AdaptiveRegression
 from kernsmooth._core.regression.base import Regression
 from kernsmooth._core.regression.families import FAMILIES
-from kernsmooth._core.regression.intervals import score_interval, student_interval
-from kernsmooth._core.regression.losses import LOSSES, are_whole
+from kernsmooth._core.regression.losses import LOSSES
 from kernsmooth._core.regression.polynomial import MOST_TERMS, n_terms
 from kernsmooth._estimators.binned import BinnedEstimator
 from kernsmooth._estimators.grids import grid_axes
+from kernsmooth._estimators.intervals import for_new_responses, student_or_score
 from kernsmooth._estimators.rereading import in_one_pass
 from kernsmooth._estimators.validation import check_points, check_shares, required_y
 from kernsmooth._loops.jit import Floats
@@ -224,8 +223,8 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
             raise ValueError(f"coverage must be one number; got {coverage!r}.")
         share = check_shares("coverage", coverage, closed=False).item()
         if kind == "prediction":
-            return self._clipped(self._for_new_responses(points, share))
-        return self._clipped(self._student_or_score(points, share, False))
+            return self._clipped(for_new_responses(self._fit, self._totals, points, share))
+        return self._clipped(student_or_score(self._fit, points, share))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Compute the coefficient of determination, as :func:`sklearn.metrics.r2_score` does.
@@ -325,27 +324,6 @@ class BinnedLocalLinearRegressor(RegressorMixin, BinnedEstimator):
     @property
     def _model(self) -> Regression:
         return cast(Regression, self._fit.model)
-
-    def _student_or_score(self, points: Floats, coverage: float, with_noise: bool) -> Floats:
-        fit, variance, noise, dof = self._model.predict_with_errors(points)
-        variance = variance + noise if with_noise else variance
-        if (family := FAMILIES.get(self._fit.settings.loss)) is not None:
-            return score_interval(fit, variance, family, coverage)
-        return student_interval(fit, variance, dof, coverage)
-
-    def _for_new_responses(self, points: Floats, coverage: float) -> Floats:
-        loss = self._fit.settings.loss
-        if loss == "log_loss":
-            raise ValueError(
-                "A yes-or-no response has no prediction interval, so loss='log_loss' takes only "
-                "kind='confidence'. The chance of a yes is what predict gives."
-            )
-        rows = replace(self._fit.record.subsample.rows, totals=self._totals)
-        are_counts = loss == "poisson" and are_whole(rows.responses)
-        ends = prediction_interval(self._model, rows, points, coverage, are_counts)
-        if ends is None:  # too few residuals to show their distribution: take it to be normal
-            return self._student_or_score(points, coverage, True)
-        return ends.clip(0.0) if loss == "poisson" else ends
 
     @property
     def _is_clipped(self) -> bool:
